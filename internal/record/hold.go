@@ -2,10 +2,8 @@ package record
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
@@ -33,16 +31,6 @@ type Hold struct {
 	Rejected []string `json:"rejected,omitempty"`
 	// Superseded is true if such a template was rolled back only to make way for another run.
 	Superseded bool `json:"superseded,omitempty"`
-}
-
-// Promotion is what undo needs to know of the last promotion.
-type Promotion struct {
-	Release string `json:"release"`
-	// Revision and Template are what ran before it, and Promoted is a digest of what it put there.
-	Revision  string            `json:"revision"`
-	Template  workload.Template `json:"template"`
-	Promoted  string            `json:"promoted"`
-	Delivered bool              `json:"delivered,omitempty"`
 }
 
 // Expired reports whether the hold's lease has run out.
@@ -76,12 +64,6 @@ func (r *Record) Claim(id string, ttl time.Duration) {
 	if r.Hold.Claimed, r.Hold.Owner, r.Hold.Expires = true, id, (time.Time{}); ttl > 0 {
 		r.Hold.Expires = time.Now().UTC().Add(ttl)
 	}
-}
-
-// MarkHeld is the mark of a workload that is held between releases.
-func (r *Record) MarkHeld(obj *kube.Object) {
-	RemoveFromWorkload(obj)
-	kube.SetLabel(obj, HoldLabel, strconv.FormatInt(r.Epoch, 10))
 }
 
 // HoldStays reports whether the hold must outlast the release that is ending.
@@ -130,11 +112,3 @@ func (r *Record) passHold() {
 
 // Succeeds reports whether the run that is ending the release will take its template from the workload.
 func (r *Record) Succeeds() bool { return r.succeeding() && r.Release.Awaited }
-
-// Expired reports whether the lease of the release has run out or, without a release, that of the hold.
-func (r *Record) Expired(now time.Time) bool {
-	if r.Release != nil {
-		return r.Release.Expired(now)
-	}
-	return r.Hold != nil && r.Hold.Expired(now)
-}

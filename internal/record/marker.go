@@ -143,3 +143,9 @@ func readMarker(obj *kube.Object, key string) (*Marker, error) {
 	}
 	return marker, nil
 }
+
+// MarkHeld is the mark of a workload that is held between releases.
+func (r *Record) MarkHeld(obj *kube.Object) {
+	RemoveFromWorkload(obj)
+	kube.SetLabel(obj, HoldLabel, strconv.FormatInt(r.Epoch, 10))
+}

@@ -53,18 +53,6 @@ func (s *session) abort(ctx context.Context) (string, error) {
 	return s.shown.rolledBack(release), nil
 }
 
-// awaitsInstall reports whether the record was made by a hold on a workload that did not exist.
-func (w *world) awaitsInstall() bool {
-	return w.record.Hold != nil && w.record.Hold.Template == nil && w.release == nil
-}
-
-// detachIfGone stops relying on the record of a deleted workload, which is deleted with it.
-func (w *world) detachIfGone() {
-	if w.Object == nil && (w.stored == nil || len(w.stored.GetOwnerReferences()) > 0) {
-		w.session.view.Detach(record.Ref(w.session.ref), w.stored)
-	}
-}
-
 func (w *world) nothingToAbort() string {
 	switch {
 	case w.release != nil:
@@ -83,19 +71,4 @@ func (w *world) rolledBack(release *record.Release) string {
 		return "rolled back; the edits that someone else made to the pod template are kept, and roll out as usual"
 	}
 	return fmt.Sprintf("rolled back: %d of %d pods are ready on revision %s", len(w.Stable.Ready()), w.Replicas, w.StableRevision) + w.holdNote()
-}
-
-// recover puts a release that only markers know of back into the record, if it is this run's to end.
-func (w *world) recover(ctx context.Context, ending record.Phase) (kube.Move, error) {
-	id := w.session.id
-	orphan, err := w.orphan(ctx, record.Marked)
-	if orphan == nil || id != "" && !record.SameID(orphan.ID, id) {
-		return kube.Move{}, err
-	}
-	return w.save(func(rec *record.Record) {
-		rec.Epoch++
-		if rec.Release, orphan.Ending = orphan, ending; orphan.Delivered && rec.Hold == nil {
-			rec.Hold = &record.Hold{}
-		}
-	})
 }

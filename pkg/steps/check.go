@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/canary-step/canary-step/internal/kube"
-	"github.com/canary-step/canary-step/pkg/route"
 )
 
 // Check does everything that the first ScaleBatch does before it writes, and says what it found. The batch may be empty.
@@ -82,19 +81,4 @@ func (w *world) check(ctx context.Context, batch Batch) (string, error) {
 		s.warnf("%v", err)
 	}
 	return fmt.Sprintf("%s can be released behind Services %v and routes %v", s.ref.ID(), network.Services, network.Routes), nil
-}
-
-// trialTraffic returns the refusals that a weight and a match would meet.
-func (w *world) trialTraffic(ctx context.Context) (refusals []error) {
-	header := route.Match{{Type: route.Header, Name: "x-canary-step-check", Value: "yes"}}
-	for i, traffic := range []route.Traffic{{Weight: 1}, {Matches: []route.Match{header}}} {
-		if _, err := w.vetRoutes(ctx, traffic); err != nil {
-			refusals = append(refusals, fmt.Errorf("%s would be refused: %w", []string{"set-weight", "match-headers"}[i], err))
-		}
-	}
-	return refusals
-}
-
-func (w *world) awaitController() kube.Move {
-	return kube.Move{Waiting: "the controller has yet to see the last change to " + w.session.ref.ID()}
 }

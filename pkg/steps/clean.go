@@ -70,3 +70,7 @@ func disown(t kube.Type, obj *kube.Object) []kube.Change {
 	}
 	return kube.Disown(t, obj)
 }
+
+func removeCopies(_ context.Context, w *world) (kube.Move, error) {
+	return writes(w.next(workload.Retire)), nil
+}

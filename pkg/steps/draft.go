@@ -2,9 +2,6 @@ package steps
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"time"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/record"
@@ -94,43 +91,3 @@ func (w *world) templates(batch Batch) (stable, base workload.Template) {
 	}
 	return w.Running, w.Running
 }
-
-func (w *world) errObstacle() error {
-	if w.Obstacle == "" {
-		return nil
-	}
-	return fault.Invalid.Errorf("%s cannot be released: %s", w.session.ref.ID(), w.Obstacle)
-}
-
-func (w *world) vetStart(ctx context.Context, batch Batch) error {
-	if err := w.errObstacle(); err != nil {
-		return err
-	}
-	rollout := w.release.Rollout
-	if hold := w.record.Hold; hold != nil && !batch.RetryRejected && slices.Contains(hold.Rejected, rollout.New.Digest()) && !rollout.New.Equal(rollout.Stable) {
-		return fault.Invalid.Errorf("this template was rolled back before; deliver another, or add --retry-rejected")
-	}
-	if err := w.try(ctx, toward(workload.Batch)); err != nil {
-		return fmt.Errorf("the new pods cannot be started: %w", err)
-	}
-	if w.release.Isolated {
-		if err := w.vetIsolation(ctx); err != nil {
-			return err
-		}
-	}
-	if err := w.vetBatch(ctx, batch); err != nil {
-		return err
-	}
-	// A script cannot be replaced during the release, so one that can do nothing must not start it.
-	if _, routed := batch.traffic(); len(w.release.Scripts) > 0 && w.release.Isolated && !routed {
-		if refusals := w.trialTraffic(ctx); len(refusals) > 1 {
-			return refusals[0]
-		}
-	}
-	if err := w.vetPlan(ctx, batch.plan); err != nil {
-		return err
-	}
-	return w.warnOfNeighbours(ctx)
-}
-
-func now() time.Time { return time.Now().UTC().Truncate(time.Second) }

@@ -86,3 +86,25 @@ func union(a, b record.Network) record.Network {
 	a.Routes, a.Subsets = merge(a.Routes, b.Routes), merge(a.Subsets, b.Subsets)
 	return a
 }
+
+// recover puts a release that only markers know of back into the record, if it is this run's to end.
+func (w *world) recover(ctx context.Context, ending record.Phase) (kube.Move, error) {
+	id := w.session.id
+	orphan, err := w.orphan(ctx, record.Marked)
+	if orphan == nil || id != "" && !record.SameID(orphan.ID, id) {
+		return kube.Move{}, err
+	}
+	return w.save(func(rec *record.Record) {
+		rec.Epoch++
+		if rec.Release, orphan.Ending = orphan, ending; orphan.Delivered && rec.Hold == nil {
+			rec.Hold = &record.Hold{}
+		}
+	})
+}
+
+// detachIfGone stops relying on the record of a deleted workload, which is deleted with it.
+func (w *world) detachIfGone() {
+	if w.Object == nil && (w.stored == nil || len(w.stored.GetOwnerReferences()) > 0) {
+		w.session.view.Detach(record.Ref(w.session.ref), w.stored)
+	}
+}

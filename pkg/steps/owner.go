@@ -6,10 +6,8 @@ import (
 	"slices"
 
 	"github.com/canary-step/canary-step/internal/fault"
-	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/pkg/analysis"
-	"github.com/canary-step/canary-step/pkg/workload"
 )
 
 // errPromoted is in the error of a forward step whose own release is being promoted, or has been.
@@ -103,60 +101,16 @@ func (s *session) mayAdvance(rec *record.Record) error {
 	return nil
 }
 
-// advance is converge for forward steps: it stops as soon as the workload is not as the release left it, so that
-// nothing unverified goes further.
-func (s *session) advance(ctx context.Context, stages ...stage) error {
-	for _, stage := range stages {
-		err := s.reach(ctx, func(ctx context.Context, w *world) (kube.Move, error) {
-			if move, err := undisturbed(ctx, w); err != nil || !move.Done() {
-				return move, err
-			}
-			if w.release.Frozen != "" && !s.easing {
-				return w.awaitThaw(), nil
-			}
-			return stage(ctx, w)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// mine reports whether the step may end the release in progress.
+func (w *world) mine() bool {
+	return w.release != nil && (w.session.id == "" || record.SameID(w.release.Owner(), w.session.id))
 }
 
-// undisturbed fails on drift. If the drift is taking away the pods that a Service is pinned to, it unpins first.
-func undisturbed(ctx context.Context, w *world) (kube.Move, error) {
-	drift := w.errDisturbed()
-	if drift != nil && w.Spreading {
-		if move, err := unpin(ctx, w); err != nil || !move.Done() {
-			return move, err
-		}
+// repeats reports whether the step only repeats the one that ended its release.
+func (w *world) repeats(ending record.Phase) bool {
+	if w.session.id == "" {
+		return w.release == nil && len(w.record.History) > 0 && w.record.History[0].Phase == ending
 	}
-	return kube.Move{}, drift
-}
-
-func (w *world) errDisturbed() error {
-	switch id := w.session.ref.ID(); {
-	case w.Object == nil:
-		return fault.Lost.Errorf("%s was deleted during the release; run abort to clean up", id)
-	case w.Drift == "" || w.release.Unchanged || w.awaitsHold():
-		return nil
-	default:
-		return fault.Lost.Errorf("drift: someone changed %s during the release: %s. Abort it, or start again with --supersede", id, w.Drift)
-	}
-}
-
-// awaitsHold reports whether the release is recorded, but its first write to the workload is still to come.
-func (w *world) awaitsHold() bool {
-	rollout := w.release.Rollout
-	return w.Template.Digest() == rollout.From && (rollout.Strays > 0 || w.Object.GetLabels()[record.Marked] == "" && (w.Planned == 0 || w.Held))
-}
-
-// toward is the stage that brings the workload to an aim.
-func toward(aim workload.Aim) stage {
-	return func(_ context.Context, w *world) (kube.Move, error) {
-		if w.release.Unchanged && aim != workload.Retire {
-			return kube.Move{}, nil
-		}
-		return w.next(aim), nil
-	}
+	how, _ := w.record.IsFenced(w.session.id)
+	return how == ending
 }

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/canary-step/canary-step/internal/record"
@@ -115,4 +116,30 @@ func (r *Result) describe(w *world) {
 			r.State = "waiting"
 		}
 	}
+}
+
+const unchangedMessage = "this template already runs, so no pod is replaced and no traffic moves"
+
+// summary says where a release in progress stands.
+func (w *world) summary() string {
+	switch {
+	case w.release == nil && w.waiting():
+		return "the workload is held, and a new template waits for scale-batch"
+	case w.release == nil && w.Held:
+		return "the workload is held: a new template will wait for scale-batch"
+	case w.release == nil:
+		return "no release is in progress"
+	case w.release.Rollout.Strays > 0:
+		return fmt.Sprintf("%d of %d pods are ready on the stable revision", len(w.Stable.Ready()), w.Replicas)
+	}
+	if w.release.Unchanged {
+		return unchangedMessage
+	}
+	traffic := "they share the traffic"
+	if w.release.Isolated {
+		traffic = "their traffic: " + w.release.Traffic.String()
+	} else if w.takesAll(w.wanted()) {
+		traffic = "no stable pod is left, so they get all the traffic"
+	}
+	return fmt.Sprintf("%d of %d new pods are ready; %s", len(w.New.Ready()), max(w.wanted(), w.Planned), traffic)
 }

@@ -5,21 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
-
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
-
-const maxIDLength = 253
 
 var errTimeout = errors.New("timed out")
 
@@ -63,37 +56,6 @@ type step struct {
 	// do returns the result's message.
 	do func(context.Context, *session) (string, error)
 }
-
-func (o Options) validate() error {
-	switch {
-	case len(o.Release) > maxIDLength || strings.ContainsFunc(o.Release, unicode.IsControl):
-		return fault.Invalid.Errorf("--release must be one line of at most %d characters; use the pipeline run's id", maxIDLength)
-	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
-		return fault.Invalid.Errorf("--namespace %q is not a namespace's name; use lower-case letters, digits and hyphens", o.Namespace)
-	case o.Timeout < 0 || o.ScheduleTimeout < 0 || o.Settle != nil && *o.Settle < 0:
-		return fault.Invalid.Errorf("--timeout, --schedule-timeout and --settle cannot be negative")
-	case o.TTL != 0 && o.TTL < time.Second:
-		return fault.Invalid.Errorf("--ttl %s is too short to renew; use a second or more, and longer than any pause between two steps", o.TTL)
-	case o.MaxLoad != 0 && !(o.MaxLoad >= 1 && o.MaxLoad <= 1e6):
-		return fault.Invalid.Errorf("--max-load %v is out of range; use a number from 1 to 1000000", o.MaxLoad)
-	case o.Config == nil:
-		return fault.Invalid.Errorf("no cluster is given; set Options.Config")
-	}
-	return nil
-}
-
-func (o Options) open(ctx context.Context) (*kube.View, error) {
-	if err := o.validate(); err != nil {
-		return nil, err
-	}
-	client, err := kube.NewClient(o.Config)
-	if err != nil {
-		return nil, err
-	}
-	return kube.NewView(ctx, client, o.DryRun), nil
-}
-
-func (o Options) maxLoadPercent() int { return int(math.Round(o.MaxLoad * 100)) }
 
 func newSession(opts Options, view *kube.View, ref workload.Ref) *session {
 	return &session{
@@ -191,14 +153,10 @@ func (s *session) report(ctx context.Context, reason string, failed bool) {
 	}
 }
 
-func (o Options) logf(format string, args ...any) {
-	if o.Log != nil {
-		_, _ = fmt.Fprintf(o.Log, format+"\n", args...) // Progress that cannot be shown must not stop a release.
-	}
-}
-
 func (s *session) warnf(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); !slices.Contains(s.result.Warnings, warning) {
 		s.result.Warnings = append(s.result.Warnings, warning)
 	}
 }
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }

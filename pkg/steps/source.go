@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"maps"
 	"strings"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -82,9 +81,4 @@ func (w *world) fromManifest(objects []map[string]any) (workload.Template, error
 		s.warnf("only the pod template of %s is taken from the manifest; left alone: %s", s.ref.Ref, strings.Join(others, ", "))
 	}
 	return template, nil
-}
-
-// differs reports whether an override was given, and is not the one that the release started with.
-func differs(given, recorded map[string]string) bool {
-	return len(given) > 0 && !maps.Equal(given, recorded)
 }

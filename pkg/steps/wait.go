@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -121,4 +122,31 @@ func openGate(release *record.Release) *record.Gate {
 func stop(rec *record.Record, why string) {
 	rec.Epoch++
 	rec.Release.Stopped = why
+}
+
+// approval waits at a gate, and puts the question to ask meanwhile. Its answer goes through the record like any other.
+func (s *session) approval(ctx context.Context, patience time.Duration, ask func(context.Context, string) (bool, error)) (string, error) {
+	asking, stop := context.WithCancel(ctx)
+	var asked sync.WaitGroup
+	defer asked.Wait()
+	defer stop()
+	return s.wait(ctx, Gate{Approval: true}, cmp.Or(patience, DefaultApprovalTimeout), func(gate string) {
+		if ask == nil {
+			return
+		}
+		opts, question := s.Options, s.shown.summary()+". Go on?"
+		opts.Release = s.id
+		asked.Go(func() {
+			yes, err := ask(asking, question)
+			if answer := Reject; err == nil {
+				if yes {
+					answer = Approve
+				}
+				_, err = answer(ctx, opts, Answer{Gate: gate})
+			}
+			if err != nil && asking.Err() == nil {
+				opts.logf("no answer was recorded: %v", err)
+			}
+		})
+	})
 }

@@ -104,40 +104,21 @@ func (w *world) goal(aim workload.Aim) workload.Goal {
 
 func (w *world) next(aim workload.Aim) kube.Move { return w.workload.Next(w.goal(aim)) }
 
-// wanted is the size of the current batch at today's replica count.
-func (w *world) wanted() int {
-	if len(w.release.Batches) == 0 {
-		return 0
-	}
-	return w.count(w.release.Batches[len(w.release.Batches)-1].Replicas)
-}
-
-// count is how many pods a batch of this size leaves on the release's template. In a rollback in batches, the size is
-// a share of those that had left it.
-func (w *world) count(amount workload.Amount) int {
-	if w.release != nil && w.release.Rollout.Strays > 0 {
-		strays := w.release.Rollout.Strays
-		return max(w.Replicas-strays+amount.Of(strays), 1)
-	}
-	return w.Count(amount)
-}
-
-// allowed is as much of the batch as may run now: a pinned Service keeps the stable pods that its traffic needs.
-func (w *world) allowed() int {
-	if !w.Replaces() || !w.release.Pinned {
-		return w.wanted()
-	}
-	spared := w.Replicas
-	if len(w.release.Network.Routes) > 0 {
-		spared = max(w.load().spares(w.release.Traffic.Weight), w.Planned)
-	}
-	return max(min(w.wanted(), spared, w.Replicas-1), min(w.Replicas-1, 1), 0)
-}
-
-// takesAll reports whether so many new pods leave no stable one, so that nothing can be isolated from them.
-func (w *world) takesAll(count int) bool { return w.Replaces() && count >= w.Replicas }
-
 func (w *world) errNotFound() error {
 	ref := w.session.ref
 	return fault.Invalid.Errorf("%s not found in namespace %s; check --workload and --namespace", ref.ID(), ref.Namespace)
+}
+
+// toward is the stage that brings the workload to an aim.
+func toward(aim workload.Aim) stage {
+	return func(_ context.Context, w *world) (kube.Move, error) {
+		if w.release.Unchanged && aim != workload.Retire {
+			return kube.Move{}, nil
+		}
+		return w.next(aim), nil
+	}
+}
+
+func (w *world) awaitController() kube.Move {
+	return kube.Move{Waiting: "the controller has yet to see the last change to " + w.session.ref.ID()}
 }

@@ -169,9 +169,4 @@ func withoutOrigins(own Pods) Pods {
 	return own.where(func(p *Pod) bool { return !replaced[p.Name] })
 }
 
-func (p *Pod) has(label string) bool {
-	_, has := p.Labels[label]
-	return has
-}
-
 func (p *Pod) included() bool { return p.has(includedLabel) }

@@ -41,10 +41,6 @@ func (s *session) rollForward(ctx context.Context, ending record.Phase) error {
 	return s.converge(ctx, settled(until), roll, removeCopies)
 }
 
-func removeCopies(_ context.Context, w *world) (kube.Move, error) {
-	return writes(w.next(workload.Retire)), nil
-}
-
 func rollOut(ctx context.Context, w *world) (kube.Move, error) {
 	if w.Object == nil || !w.release.Unchanged && !w.Template.Equal(w.release.Rollout.New) {
 		// A template that was meant to wait behind the hold must not follow the promotion to every pod.

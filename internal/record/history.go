@@ -1,0 +1,57 @@
+package record
+
+import (
+	"time"
+
+	"github.com/canary-step/canary-step/pkg/workload"
+)
+
+// Entry is a release that has ended.
+type Entry struct {
+	ID             string    `json:"release"`
+	Phase          Phase     `json:"phase"`
+	Started        time.Time `json:"started"`
+	Ended          time.Time `json:"ended"`
+	StableRevision string    `json:"stableRevision,omitempty"`
+	NewRevision    string    `json:"newRevision,omitempty"`
+	Verdict        string    `json:"verdict,omitempty"`
+	Successor      string    `json:"successor,omitempty"`
+	Undo           bool      `json:"undo,omitempty"`
+}
+
+// Promotion is what undo needs to know of the last promotion.
+type Promotion struct {
+	Release string `json:"release"`
+	// Revision and Template are what ran before it, and Promoted is a digest of what it put there.
+	Revision  string            `json:"revision"`
+	Template  workload.Template `json:"template"`
+	Promoted  string            `json:"promoted"`
+	Delivered bool              `json:"delivered,omitempty"`
+}
+
+// End moves the release into the history, unless it was only the leftovers of one that had ended already.
+func (r *Record) End(now time.Time, holdStays bool) {
+	release := r.Release
+	if !holdStays {
+		r.Hold = nil
+	} else if !r.Ended(release.ID) {
+		r.passHold()
+	}
+	r.Release = nil
+	r.Epoch++
+	if r.Ended(release.ID) {
+		return
+	}
+	entry := Entry{
+		ID: release.ID, Phase: release.Ending, Started: release.Started, Ended: now,
+		StableRevision: release.Rollout.StableRevision, NewRevision: release.NewRevision, Undo: release.Undo, Successor: release.Successor,
+	}
+	if rollout := release.Rollout; release.Ending == Succeeded && !rollout.New.Equal(rollout.Stable) {
+		r.Promotion = &Promotion{release.ID, rollout.StableRevision, rollout.Stable, rollout.New.Digest(), release.Delivered}
+	}
+	if release.Verdict != nil {
+		entry.Verdict = release.Verdict.Verdict
+	}
+	r.History = append([]Entry{entry}, r.History[:min(len(r.History), maxHistory-1)]...)
+	r.Fence(release.ID, release.Ending)
+}

@@ -1,0 +1,29 @@
+package record
+
+import "github.com/canary-step/canary-step/pkg/route"
+
+// Network is the Services and routes that a release moves.
+type Network struct {
+	Services []string `json:"services,omitempty"`
+	Routes   []Route  `json:"routes,omitempty"`
+	// Subsets are the DestinationRules that tell the stable pods from the new ones, in place of the Services.
+	Subsets []Route `json:"subsets,omitempty"`
+}
+
+// Route names a route.
+type Route struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// APIVersion and Resource say how the cluster serves it. Without them, it is a built-in kind's newest version.
+	APIVersion string        `json:"apiVersion,omitempty"`
+	Resource   string        `json:"resource,omitempty"`
+	Dialect    route.Dialect `json:"dialect,omitempty"`
+}
+
+func (r Route) String() string { return r.Kind + "/" + r.Name }
+
+// Same reports whether both name one object.
+func (r Route) Same(other Route) bool {
+	return r.Kind == other.Kind && r.Namespace == other.Namespace && r.Name == other.Name
+}

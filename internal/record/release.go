@@ -1,0 +1,114 @@
+package record
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/canary-step/canary-step/internal/names"
+	"github.com/canary-step/canary-step/pkg/route"
+	"github.com/canary-step/canary-step/pkg/workload"
+)
+
+// Release is a release in progress.
+type Release struct {
+	ID string `json:"id"`
+	// Successor is the run that is ending this release in order to start its own.
+	Successor string `json:"successor,omitempty"`
+	// Awaited is true if that run will release the template that is on the workload.
+	Awaited bool      `json:"awaited,omitempty"`
+	Started time.Time `json:"started"`
+	// Ending is the phase that the release is on its way to: none, Succeeded, Aborted or HandedBack.
+	Ending Phase `json:"ending,omitempty"`
+
+	// Source is a digest of the flags that gave the new template.
+	Source  string           `json:"source,omitempty"`
+	Rollout workload.Rollout `json:"rollout"`
+	// Delivered is true if the new template came through the hold, so that Git or Helm wants it.
+	Delivered bool `json:"delivered,omitempty"`
+	// Undo is true if the release only takes back a promotion.
+	Undo bool `json:"undo,omitempty"`
+	// Adopted is how many batches the release had when its present id took it over.
+	Adopted int `json:"adopted,omitempty"`
+	// Unchanged is true if the new template is the one that already ran.
+	Unchanged   bool            `json:"unchanged,omitempty"`
+	NewRevision string          `json:"newRevision,omitempty"`
+	Batches     []Batch         `json:"batches,omitempty"`
+	Tolerance   workload.Amount `json:"tolerance,omitempty"`
+	MaxLoad     int             `json:"maxLoadPercent,omitempty"`
+	// Unready is how many stable pods were missing or unready at the start. A rollback does not wait for those.
+	Unready int `json:"unready,omitempty"`
+	// Configs maps each ConfigMap and Secret of the stable pods to its version at the start.
+	Configs map[string]string `json:"configs,omitempty"`
+
+	Network Network       `json:"network"`
+	Traffic route.Traffic `json:"traffic"`
+	// Scripts has the source of the script for each resource whose routes are edited by one.
+	Scripts map[string]string `json:"scripts,omitempty"`
+	// Shifts counts the traffic steps, and Shifted is the time of the last.
+	Shifts  int       `json:"shifts,omitempty"`
+	Shifted time.Time `json:"shifted,omitzero"`
+	// Isolated is the intent that new pods get only the traffic that routes give them.
+	Isolated bool `json:"isolated,omitempty"`
+	// Pinned, Routed and Promoted are set before the Services, the routes or the workload's own pods may first change.
+	Pinned   bool `json:"pinned,omitempty"`
+	Routed   bool `json:"routed,omitempty"`
+	Promoted bool `json:"promoted,omitempty"`
+
+	// Cleaning is set once only markers and copies are left to remove, so that no other step marks an object again.
+	Cleaning bool `json:"cleaning,omitempty"`
+
+	Verdict *Verdict `json:"verdict,omitempty"`
+	// Windows has the start of each verify's window at the present stage, by the digest of its checks.
+	Windows map[string]Window `json:"windows,omitempty"`
+	// Stopped says why the release may not go forward again.
+	Stopped string `json:"stopped,omitempty"`
+
+	// Plan and Step say which stage of which plan the release has reached, if it follows one.
+	Plan  string `json:"plan,omitempty"`
+	Step  int    `json:"step,omitempty"`
+	Gates []Gate `json:"gates,omitempty"`
+	// Frozen says who froze the release.
+	Frozen string `json:"frozen,omitempty"`
+	// TTL is the length of the lease in nanoseconds, and Expires its end. With no TTL there is no lease.
+	TTL     time.Duration `json:"ttl,omitempty"`
+	Expires time.Time     `json:"expires,omitzero"`
+}
+
+// Owner is the run that may write.
+func (r *Release) Owner() string {
+	if r.Successor != "" {
+		return r.Successor
+	}
+	return r.ID
+}
+
+// SameID compares release ids. Markers hold only an id's form as a label, so that form decides.
+func SameID(a, b string) bool { return names.Label(a) == names.Label(b) }
+
+// Batch is the target of one scale-batch.
+type Batch struct {
+	Replicas workload.Amount `json:"replicas"`
+	Weight   *int            `json:"weight,omitempty"`
+	// Matches is a digest of the requests that the batch is given.
+	Matches string `json:"matches,omitempty"`
+}
+
+// Stage is a digest that changes whenever the release moves pods or traffic.
+func (r *Release) Stage() string {
+	return names.Digest([]any{len(r.Batches), r.Shifts, r.Isolated, r.Plan, r.Step})
+}
+
+// StepNumber is the release's place in its plan or, without one, the number of its batches.
+func (r *Release) StepNumber() int { return cmp.Or(r.Step, len(r.Batches)) }
+
+// Expired reports whether the lease has run out. A frozen release has none.
+func (r *Release) Expired(now time.Time) bool {
+	return r.TTL > 0 && r.Frozen == "" && now.After(r.Expires)
+}
+
+// Renew starts the lease anew.
+func (r *Release) Renew(now time.Time) {
+	if r.Expires = (time.Time{}); r.TTL > 0 {
+		r.Expires = now.Add(r.TTL)
+	}
+}

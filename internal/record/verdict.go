@@ -1,0 +1,39 @@
+package record
+
+import "time"
+
+// Verdict is the outcome of the last verify.
+type Verdict struct {
+	Verdict string `json:"verdict"`
+	Message string `json:"message"`
+	// Of is a digest of the checks and of the stage that they judged.
+	Of string `json:"of"`
+}
+
+// Window is when a verify began, which a rerun judges from too.
+type Window struct {
+	Stage string    `json:"stage"`
+	Since time.Time `json:"since"`
+	// Failure is why its checks failed, if they did.
+	Failure string `json:"failure,omitempty"`
+}
+
+// NoteFailure records a failed verdict, also in its window, where another verify's verdict cannot replace it.
+func (r *Release) NoteFailure(verdict Verdict, now time.Time) {
+	r.OpenWindow(verdict.Of, now)
+	r.Verdict, r.Windows[verdict.Of] = &verdict, Window{r.Stage(), r.Windows[verdict.Of].Since, verdict.Message}
+}
+
+// OpenWindow notes the start of a window, unless it has one, and forgets those of earlier stages.
+func (r *Release) OpenWindow(of string, since time.Time) {
+	if _, open := r.Windows[of]; open {
+		return
+	}
+	windows := map[string]Window{of: {Stage: r.Stage(), Since: since}}
+	for other, window := range r.Windows {
+		if window.Stage == r.Stage() {
+			windows[other] = window
+		}
+	}
+	r.Windows = windows
+}

@@ -1,0 +1,93 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/kube"
+)
+
+// The values that zero options stand for.
+const (
+	DefaultTimeout         = 10 * time.Minute
+	DefaultScheduleTimeout = 2 * time.Minute
+	DefaultApprovalTimeout = 24 * time.Hour
+	DefaultMaxLoad         = 2.0
+)
+
+// Options are what every step takes. Only Config, Namespace and Workload are required.
+type Options struct {
+	Config    *rest.Config
+	Namespace string
+	// Workload is KIND/NAME.
+	Workload string
+	// Release is the id of the pipeline run. Without one, a step acts on the release in progress.
+	Release string
+	// Services and Routes replace discovery when a release starts. A route is KIND/[NAMESPACE/]NAME.
+	Services, Routes []string
+
+	// Timeout bounds a step, not counting the time that it was asked to spend.
+	Timeout time.Duration
+	// ScheduleTimeout is how long a pod may stay unschedulable, which gives a node autoscaler time.
+	ScheduleTimeout time.Duration
+	// Settle is the wait between taking traffic off pods and removing them. Nil leaves it to the routes' kinds.
+	Settle *time.Duration
+	// MaxLoad is how many times their usual share of the traffic either side's pods may be given.
+	MaxLoad float64
+	// TTL gives the release a lease. Once that has run out, Sweep or any newer release may end it.
+	TTL time.Duration
+	// Probe is for traffic steps.
+	Probe Probe
+	// DryRun lists the writes in Result.Changes, and makes none.
+	DryRun bool
+	// Log gets progress, one line in each write.
+	Log io.Writer
+}
+
+const maxIDLength = 253
+
+func (o Options) validate() error {
+	switch {
+	case len(o.Release) > maxIDLength || strings.ContainsFunc(o.Release, unicode.IsControl):
+		return fault.Invalid.Errorf("--release must be one line of at most %d characters; use the pipeline run's id", maxIDLength)
+	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
+		return fault.Invalid.Errorf("--namespace %q is not a namespace's name; use lower-case letters, digits and hyphens", o.Namespace)
+	case o.Timeout < 0 || o.ScheduleTimeout < 0 || o.Settle != nil && *o.Settle < 0:
+		return fault.Invalid.Errorf("--timeout, --schedule-timeout and --settle cannot be negative")
+	case o.TTL != 0 && o.TTL < time.Second:
+		return fault.Invalid.Errorf("--ttl %s is too short to renew; use a second or more, and longer than any pause between two steps", o.TTL)
+	case o.MaxLoad != 0 && !(o.MaxLoad >= 1 && o.MaxLoad <= 1e6):
+		return fault.Invalid.Errorf("--max-load %v is out of range; use a number from 1 to 1000000", o.MaxLoad)
+	case o.Config == nil:
+		return fault.Invalid.Errorf("no cluster is given; set Options.Config")
+	}
+	return nil
+}
+
+func (o Options) open(ctx context.Context) (*kube.View, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	client, err := kube.NewClient(o.Config)
+	if err != nil {
+		return nil, err
+	}
+	return kube.NewView(ctx, client, o.DryRun), nil
+}
+
+func (o Options) maxLoadPercent() int { return int(math.Round(o.MaxLoad * 100)) }
+
+func (o Options) logf(format string, args ...any) {
+	if o.Log != nil {
+		_, _ = fmt.Fprintf(o.Log, format+"\n", args...) // Progress that cannot be shown must not stop a release.
+	}
+}

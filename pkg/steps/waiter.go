@@ -1,0 +1,79 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/kube"
+)
+
+const (
+	// patience is how long a cause such as a failed pull may last, with no progress, before it ends a wait.
+	patience = 5 * time.Second
+	// heartbeat is how often a wait that shows no change says that it still waits.
+	heartbeat = 15 * time.Second
+)
+
+// waiter shows the progress of one wait, and decides when it is hopeless.
+type waiter struct {
+	*session
+	began, shownAt, stuckSince time.Time
+	last, said                 string
+}
+
+func (w *waiter) on(ctx context.Context, move kube.Move) error {
+	now := time.Now()
+	if move.Waiting != w.last {
+		w.last, w.stuckSince = move.Waiting, time.Time{}
+	}
+	// A long wait speaks less and less often.
+	text, beat := move.Waiting, max(heartbeat, now.Sub(w.began)/4)
+	limit := heartbeat
+	if !move.Until.IsZero() {
+		limit = min(limit, move.Until.Sub(now))
+	}
+	if move.Cause == "" {
+		w.stuckSince = time.Time{}
+	} else {
+		text += ": " + move.Cause
+		w.stuckSince = cmp.Or(w.stuckSince, now)
+		allowed := patience
+		if move.Unschedulable {
+			allowed = cmp.Or(w.ScheduleTimeout, DefaultScheduleTimeout)
+		}
+		if limit = min(limit, allowed-now.Sub(w.stuckSince)); limit <= 0 {
+			return fault.NotReady.Errorf("%s", text)
+		}
+	}
+	// Most waits end within moments, and a busy one would print a line for each pod.
+	const quiet = 500 * time.Millisecond
+	switch due := cmp.Or(w.shownAt, w.began).Add(quiet); {
+	case text != w.said && now.Before(due):
+		limit = min(limit, due.Sub(now))
+	case text != w.said, now.Sub(w.shownAt) >= beat:
+		w.logf("waiting (%s): %s", now.Sub(w.began).Round(time.Second), text)
+		w.said, w.shownAt = text, now
+	}
+	if err := w.view.Wait(ctx, limit); err != nil {
+		return interrupted(err, text)
+	}
+	return nil
+}
+
+func interrupted(cause error, waitingFor string) error {
+	if errors.Is(cause, errTimeout) {
+		return fault.NotReady.Errorf("timed out (a rerun or a longer --timeout waits on) while waiting: %s", waitingFor)
+	}
+	return fault.Temporary.Errorf("%w (run the step again, or abort) while waiting: %s", cause, waitingFor)
+}
+
+// waitUntil waits for a time, unless that has passed.
+func waitUntil(until time.Time, what string) kube.Move {
+	if !time.Now().Before(until) {
+		return kube.Move{}
+	}
+	return kube.Move{Waiting: what, Until: until}
+}

@@ -1,0 +1,56 @@
+package workload
+
+import "github.com/canary-step/canary-step/internal/kube"
+
+// Aim is one of the things that steps ask of a workload.
+type Aim int
+
+const (
+	// Hold puts the new template on the workload, without its controller acting on it.
+	Hold Aim = iota
+	// Batch has Goal.Count pods run the new template, and be ready.
+	Batch
+	// Promote has all the workload's own pods run the new template, and be ready.
+	Promote
+	// Revert puts the stable template back. With Goal.Wait, the workload's own pods follow and are ready, all but
+	// Goal.Count of them.
+	Revert
+	// Retire removes what we added to run the new pods.
+	Retire
+	// LetGo lifts the hold.
+	LetGo
+	// Park holds a workload between releases, so that a new template waits.
+	Park
+)
+
+// Goal is an Aim and its parameters.
+type Goal struct {
+	Aim   Aim
+	Count int
+	// Tolerance is how many pods may stay unready.
+	Tolerance Amount
+	Wait      bool
+	// Template, if set, is put on the workload by LetGo and Park.
+	Template Template
+	// Mark is applied to each object that the goal writes, in the same write.
+	Mark func(*kube.Object)
+}
+
+// edit is the Move that makes edits to a workload, with the goal's mark in the same write.
+func edit(t kube.Type, obj *kube.Object, goal Goal, why string, edits ...func(*kube.Object)) kube.Move {
+	return kube.Move{Changes: kube.Edit(t, obj, why, func(obj *kube.Object) {
+		for _, edit := range append(edits, goal.Mark) {
+			edit(obj)
+		}
+	})}
+}
+
+// first returns the first Move that is not done.
+func first(moves ...func() kube.Move) kube.Move {
+	for _, move := range moves {
+		if move := move(); !move.Done() {
+			return move
+		}
+	}
+	return kube.Move{}
+}
