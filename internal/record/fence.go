@@ -7,6 +7,8 @@ import (
 	"github.com/canary-step/canary-step/internal/names"
 )
 
+const maxFenced = 1000
+
 func fencePrefix(id string) string { return names.Digest(names.Label(id)) + ":" }
 
 // Fence bars a run from writing again. how is the phase in which its release ended, or none if it lost the release.

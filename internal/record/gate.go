@@ -28,3 +28,13 @@ type Gate struct {
 
 // End is when the gate's time is up.
 func (g Gate) End() time.Time { return g.Since.Add(g.Lasts) }
+
+// AwaitedGate returns the approval that the release is waiting for, or nil.
+func (r *Release) AwaitedGate() *Gate {
+	for i, gate := range r.Gates {
+		if gate.Approval && gate.Decision == "" && gate.Stage == r.Stage() && r.Ending == "" && r.Stopped == "" {
+			return &r.Gates[i]
+		}
+	}
+	return nil
+}

@@ -6,6 +6,8 @@ import (
 	"github.com/canary-step/canary-step/pkg/workload"
 )
 
+const maxHistory = 20
+
 // Entry is a release that has ended.
 type Entry struct {
 	ID             string    `json:"release"`

@@ -4,16 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
 
-const (
-	// HoldLabel is on a workload that is held between releases. Its value is an epoch, as in a marker.
-	HoldLabel = names.Prefix + "hold"
-
-	maxRejected = 10
-)
+const maxRejected = 10
 
 // Hold makes a workload's new templates wait for a release.
 type Hold struct {
@@ -66,13 +60,37 @@ func (r *Record) Claim(id string, ttl time.Duration) {
 	}
 }
 
+// Unclaim leaves the hold in force, for any run to claim.
+func (h *Hold) Unclaim() { h.Claimed, h.Owner, h.Expires = false, "", time.Time{} }
+
+// Claimed reports whether there is a hold, and it is claimed.
+func (r *Record) Claimed() bool { return r.Hold != nil && r.Hold.Claimed }
+
+// Holder returns the run that has claimed the hold and may still use it, or none.
+func (r *Record) Holder() string {
+	if !r.Claimed() {
+		return ""
+	}
+	if _, fenced := r.IsFenced(r.Hold.Owner); fenced {
+		return ""
+	}
+	return r.Hold.Owner
+}
+
+// FenceHolder bars the run that has claimed the hold, unless it is id.
+func (r *Record) FenceHolder(id string) {
+	if owner := r.Holder(); owner != "" && !SameID(owner, id) {
+		r.Fence(owner, "")
+	}
+}
+
 // HoldStays reports whether the hold must outlast the release that is ending.
 func (r *Record) HoldStays() bool {
 	hold, release := r.Hold, r.Release
 	switch {
 	case hold == nil:
 		return false
-	case r.succeeding(), r.Ended(release.ID): // Leftovers have no say in it.
+	case r.HasSuccessor(), r.Ended(release.ID): // Leftovers have no say in it.
 		return true
 	case release.Ending == HandedBack:
 		return false
@@ -84,18 +102,12 @@ func (r *Record) HoldStays() bool {
 	return hold.Guards() || release.Rollout.Keep != nil || release.Delivered && !release.Unchanged
 }
 
-// succeeding reports whether a newer run waits for the release to end.
-func (r *Record) succeeding() bool {
-	_, fenced := r.IsFenced(r.Release.Successor)
-	return r.Release.Successor != "" && !fenced
-}
-
 // passHold readies a hold that outlasts its release for the next.
 func (r *Record) passHold() {
 	hold, release := r.Hold, r.Release
-	superseded := r.succeeding()
+	superseded := r.HasSuccessor()
 	if !superseded {
-		hold.Claimed, hold.Owner, hold.Expires = false, "", time.Time{}
+		hold.Unclaim()
 	}
 	switch hold.Template = release.Rollout.Stable; {
 	case release.Ending == Succeeded && hold.outdated(release):
@@ -109,6 +121,3 @@ func (r *Record) passHold() {
 		hold.Reject(release.Rollout.New)
 	}
 }
-
-// Succeeds reports whether the run that is ending the release will take its template from the workload.
-func (r *Record) Succeeds() bool { return r.succeeding() && r.Release.Awaited }

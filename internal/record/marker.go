@@ -13,6 +13,8 @@ import (
 const (
 	// Marked is the label on every object that carries a marker.
 	Marked = names.Prefix + "marked"
+	// HoldLabel is on a workload that is held between releases. Its value is an epoch, as in a marker.
+	HoldLabel = names.Prefix + "hold"
 
 	markerPrefix   = names.Prefix + "release."
 	releaseLabel   = names.Prefix + "release"
@@ -43,6 +45,9 @@ func (r *Record) Marker() Marker {
 		StableRevision: r.Release.Rollout.StableRevision, Network: r.Release.Network, Delivered: r.Release.Delivered,
 	}
 }
+
+// IsMarked reports whether an object exists, and carries the marker of any release.
+func IsMarked(obj *kube.Object) bool { return obj != nil && obj.GetLabels()[Marked] != "" }
 
 // Foreign is the form of a workload's id on objects outside its namespace.
 func Foreign(namespace, workloadID string) string { return namespace + ":" + workloadID }

@@ -1,6 +1,10 @@
 package record
 
-import "github.com/canary-step/canary-step/pkg/route"
+import (
+	"slices"
+
+	"github.com/canary-step/canary-step/pkg/route"
+)
 
 // Network is the Services and routes that a release moves.
 type Network struct {
@@ -8,6 +12,24 @@ type Network struct {
 	Routes   []Route  `json:"routes,omitempty"`
 	// Subsets are the DestinationRules that tell the stable pods from the new ones, in place of the Services.
 	Subsets []Route `json:"subsets,omitempty"`
+}
+
+// Union returns the network with whatever only other has.
+func (n Network) Union(other Network) Network {
+	return Network{
+		Services: union(n.Services, other.Services, func(a, b string) bool { return a == b }),
+		Routes:   union(n.Routes, other.Routes, Route.Same),
+		Subsets:  union(n.Subsets, other.Subsets, Route.Same),
+	}
+}
+
+func union[T any](all, more []T, same func(a, b T) bool) []T {
+	for _, item := range more {
+		if !slices.ContainsFunc(all, func(had T) bool { return same(item, had) }) {
+			all = append(all, item)
+		}
+	}
+	return all
 }
 
 // Route names a route.

@@ -4,11 +4,7 @@ package record
 
 import "time"
 
-const (
-	formatVersion = 1
-	maxHistory    = 20
-	maxFenced     = 1000
-)
+const formatVersion = 1
 
 // Phase is where a workload stands.
 type Phase string
@@ -43,7 +39,7 @@ type Record struct {
 // Phase is where the workload stands.
 func (r *Record) Phase() Phase {
 	switch {
-	case r.Release == nil && r.Hold != nil && r.Hold.Claimed:
+	case r.Release == nil && r.Claimed():
 		return Held
 	case r.Release == nil && len(r.History) == 0:
 		return Idle
@@ -64,3 +60,19 @@ func (r *Record) Expired(now time.Time) bool {
 	}
 	return r.Hold != nil && r.Hold.Expired(now)
 }
+
+// Begin makes a release the one in progress. One whose template Git or Helm wants needs a hold, to outlast a rollback.
+func (r *Record) Begin(release *Release) {
+	if r.Release = release; release.Delivered && r.Hold == nil {
+		r.Hold = &Hold{}
+	}
+}
+
+// HasSuccessor reports whether a newer run waits for the release to end.
+func (r *Record) HasSuccessor() bool {
+	_, fenced := r.IsFenced(r.Release.Successor)
+	return r.Release.Successor != "" && !fenced
+}
+
+// SuccessorTakesTemplate reports whether that run will release the template that is on the workload.
+func (r *Record) SuccessorTakesTemplate() bool { return r.HasSuccessor() && r.Release.Awaited }

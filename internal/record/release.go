@@ -75,12 +75,7 @@ type Release struct {
 }
 
 // Owner is the run that may write.
-func (r *Release) Owner() string {
-	if r.Successor != "" {
-		return r.Successor
-	}
-	return r.ID
-}
+func (r *Release) Owner() string { return cmp.Or(r.Successor, r.ID) }
 
 // SameID compares release ids. Markers hold only an id's form as a label, so that form decides.
 func SameID(a, b string) bool { return names.Label(a) == names.Label(b) }

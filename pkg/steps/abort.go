@@ -19,10 +19,7 @@ func (s *session) abort(ctx context.Context) (string, error) {
 		w.detachIfGone()
 		if w.mine() {
 			release = w.release
-			if _, fenced := w.record.IsFenced(release.Successor); release.Successor != "" && !fenced {
-				return w.save(func(rec *record.Record) { rec.Fence(release.Successor, record.Aborted) })
-			}
-			return w.turn(record.Aborted)
+			return w.seize(record.Aborted)
 		}
 		if w.release == nil {
 			if move, err := w.recover(ctx, record.Aborted); err != nil || !move.Done() {

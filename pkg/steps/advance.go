@@ -53,5 +53,5 @@ func (w *world) errDisturbed() error {
 // awaitsHold reports whether the release is recorded, but its first write to the workload is still to come.
 func (w *world) awaitsHold() bool {
 	rollout := w.release.Rollout
-	return w.Template.Digest() == rollout.From && (rollout.Strays > 0 || w.Object.GetLabels()[record.Marked] == "" && (w.Planned == 0 || w.Held))
+	return w.Template.Digest() == rollout.From && (rollout.Strays > 0 || !record.IsMarked(w.Object) && (w.Planned == 0 || w.Held))
 }

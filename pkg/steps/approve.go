@@ -40,7 +40,7 @@ func Approve(ctx context.Context, opts Options, answer Answer) (Result, error) {
 			}
 			answer.Gate = gate.Name
 			return w.save(func(rec *record.Record) {
-				open := openGate(rec.Release)
+				open := rec.Release.AwaitedGate()
 				open.Decision, open.By = record.Approved, by
 			})
 		})
@@ -50,7 +50,7 @@ func Approve(ctx context.Context, opts Options, answer Answer) (Result, error) {
 
 // find returns the open gate, or an approved one that the answer only repeats.
 func (a Answer) find(release *record.Release) (*record.Gate, error) {
-	open := openGate(release)
+	open := release.AwaitedGate()
 	if open != nil && cmp.Or(a.Gate, open.Name) == open.Name {
 		return open, nil
 	}
@@ -75,7 +75,7 @@ func Reject(ctx context.Context, opts Options, answer Answer) (Result, error) {
 					return kube.Move{}, err
 				}
 				return w.save(func(rec *record.Record) {
-					if open := openGate(rec.Release); open != nil {
+					if open := rec.Release.AwaitedGate(); open != nil {
 						open.Decision, open.By = record.Rejected, by
 					}
 					stop(rec, "rejected by "+withReason(by, answer.Reason))
@@ -102,7 +102,11 @@ func (s *session) attend(ctx context.Context) (user string, err error) {
 		return "", err
 	}
 	s.id = w.release.ID // It may have been given in its form as a label.
-	return cmp.Or(s.view.User(ctx), "an unknown user"), nil
+	return s.user(ctx), nil
+}
+
+func (s *session) user(ctx context.Context) string {
+	return cmp.Or(s.view.User(ctx), "an unknown user")
 }
 
 func withReason(user, reason string) string {

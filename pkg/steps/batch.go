@@ -44,7 +44,8 @@ type Batch struct {
 	RouteScripts   []RouteScript
 	// FailureThreshold is how many of the new pods may stay unready, as "1" or "20%".
 	FailureThreshold string
-	Style            string
+	// Style is canary, partition or, for a CollaSet, label. Empty means the kind's default.
+	Style string
 	// PartitionMeans is "updated" or "kept": the pods that a CollaSet's partition counts. Empty asks the cluster.
 	PartitionMeans string
 	// Labels and Annotations go on the canary's pods only.
@@ -112,8 +113,10 @@ func (b Batch) traffic() (traffic route.Traffic, given bool) {
 	return traffic, b.Weight != nil || len(b.Matches) > 0
 }
 
+func (b Batch) size() workload.Amount { return workload.Amount(b.Replicas) }
+
 func (b Batch) entry() record.Batch {
-	entry := record.Batch{Replicas: workload.Amount(b.Replicas), Weight: b.Weight}
+	entry := record.Batch{Replicas: b.size(), Weight: b.Weight}
 	if len(b.Matches) > 0 {
 		entry.Matches = names.Digest(b.Matches)
 	}
@@ -136,7 +139,7 @@ func (b Batch) passed(w *world) bool {
 		return i < len(w.release.Batches)-1
 	}
 	_, routed := b.traffic()
-	return !routed && w.count(b.entry().Replicas) < w.wanted()
+	return !routed && w.count(b.size()) < w.wanted()
 }
 
 // note puts the batch into a release.
@@ -155,7 +158,7 @@ func (b Batch) note(release *record.Release, w *world) {
 // shifts reports whether a batch also moves traffic. With no route, a weight is only the share of the pods.
 func (w *world) shifts(batch Batch) bool {
 	_, routed := batch.traffic()
-	return routed && len(w.release.Network.Routes) > 0 && !w.release.Unchanged && !w.takesAll(w.count(batch.entry().Replicas))
+	return routed && len(w.release.Network.Routes) > 0 && !w.release.Unchanged && !w.takesAll(w.count(batch.size()))
 }
 
 // wanted is the size of the current batch at today's replica count.

@@ -25,10 +25,8 @@ func cleanNetwork(ctx context.Context, w *world) (kube.Move, error) {
 			return move, err
 		}
 	}
-	for _, stage := range []stage{cleanSubsets, deleteCanaryServices} {
-		if move, err := stage(ctx, w); err != nil || !move.Done() {
-			return move, err
-		}
+	if move, err := inOrder(cleanSubsets, deleteCanaryServices)(ctx, w); err != nil || !move.Done() {
+		return move, err
 	}
 	if move, err := w.editServices(ctx, true, w.record.Marker().Remove); err != nil || !move.Done() {
 		return move, err
@@ -41,7 +39,7 @@ func cleanWorkload(_ context.Context, w *world) (kube.Move, error) {
 	if w.Object == nil {
 		return kube.Move{}, nil
 	}
-	if w.Object.GetLabels()[record.Marked] != "" || w.record.Hold != nil {
+	if record.IsMarked(w.Object) || w.record.Hold != nil {
 		goal := w.goal(workload.LetGo)
 		if goal.Mark = record.RemoveFromWorkload; w.holdStays() {
 			goal.Aim, goal.Mark = workload.Park, w.record.MarkHeld
@@ -65,7 +63,7 @@ func endRelease(_ context.Context, w *world) (kube.Move, error) {
 
 // disown gives up our fields, unless the release of another workload still has an edit on the object.
 func disown(t kube.Type, obj *kube.Object) []kube.Change {
-	if obj == nil || obj.GetLabels()[record.Marked] != "" {
+	if obj == nil || record.IsMarked(obj) {
 		return nil
 	}
 	return kube.Disown(t, obj)

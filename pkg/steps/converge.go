@@ -13,6 +13,18 @@ import (
 // stage decides, from one look, what stands between the cluster and part of a step's target. It writes nothing.
 type stage func(context.Context, *world) (kube.Move, error)
 
+// inOrder is the stage that holds once all of these do. Within one look, it gives the move of the first that does not.
+func inOrder(stages ...stage) stage {
+	return func(ctx context.Context, w *world) (kube.Move, error) {
+		for _, stage := range stages {
+			if move, err := stage(ctx, w); err != nil || !move.Done() {
+				return move, err
+			}
+		}
+		return kube.Move{}, nil
+	}
+}
+
 // converge takes stages in order. For each it looks, writes what the stage proposes or waits for a change, and looks
 // again, until the stage holds. Nothing is carried from one look to the next, which is why a step can be run again
 // from any point.

@@ -55,9 +55,9 @@ func (s *session) deliver(ctx context.Context, delivery Delivery, first Batch) (
 // one that made the same delivery.
 func (w *world) resumes(delivery string, supersede bool) (bool, error) {
 	s, hold := w.session, w.record.Hold
-	same := hold != nil && hold.Claimed && hold.Delivery == delivery
+	same := w.record.Claimed() && hold.Delivery == delivery
 	if s.id == "" {
-		if s.id = manualID(); same && !supersede && holder(w.record) != "" {
+		if s.id = manualID(); same && !supersede && w.record.Holder() != "" {
 			s.id = hold.Owner
 		}
 	}

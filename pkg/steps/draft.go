@@ -20,11 +20,11 @@ func (w *world) draft(ctx context.Context, id string, batch Batch, older *record
 	if err := w.errObstacle(); err != nil {
 		return nil, err
 	}
-	style, err := s.ref.Style(workload.Style(batch.Style))
+	style, err := s.ref.Style(batch.Style)
 	if err != nil {
 		return nil, err
 	}
-	if style != workload.Canary && len(batch.Labels)+len(batch.Annotations) > 0 {
+	if style.Replaces() && len(batch.Labels)+len(batch.Annotations) > 0 {
 		return nil, fault.Invalid.Errorf("only a canary Deployment has pods of its own to mark; leave out --canary-label and --canary-annotation")
 	}
 	stable, base := w.templates(batch)
@@ -36,7 +36,7 @@ func (w *world) draft(ctx context.Context, id string, batch Batch, older *record
 			Labels: batch.Labels, Annotations: batch.Annotations,
 		},
 	}
-	if release.Rollout.PartitionMeans, err = s.ref.PartitionMeaning(ctx, s.view, style, workload.Meaning(batch.PartitionMeans)); err != nil {
+	if release.Rollout.PartitionMeans, err = s.ref.PartitionMeaning(ctx, s.view, style, batch.PartitionMeans); err != nil {
 		return nil, err
 	}
 	s.lease(release)

@@ -34,6 +34,14 @@ func (w *world) turn(ending record.Phase) (kube.Move, error) {
 	})
 }
 
+// seize is turn for a step after which no release is to start: it first fences a run that waits to start its own.
+func (w *world) seize(ending record.Phase) (kube.Move, error) {
+	if w.record.HasSuccessor() {
+		return w.save(func(rec *record.Record) { rec.Fence(w.release.Successor, record.Aborted) })
+	}
+	return w.turn(ending)
+}
+
 // finish takes a release to the end that its record names, and moves it into the history.
 func (s *session) finish(ctx context.Context, id string, ending record.Phase) error {
 	w, err := s.look(ctx)

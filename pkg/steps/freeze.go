@@ -34,7 +34,7 @@ func Unfreeze(ctx context.Context, opts Options) (Result, error) {
 			return "", err
 		}
 		return message, s.converge(ctx, saving(func(rec *record.Record) {
-			if gate := openGate(rec.Release); gate != nil && rec.Release.Frozen != "" {
+			if gate := rec.Release.AwaitedGate(); gate != nil && rec.Release.Frozen != "" {
 				gate.Since = time.Now().UTC()
 			}
 			rec.Release.Frozen = ""
@@ -46,7 +46,7 @@ func Unfreeze(ctx context.Context, opts Options) (Result, error) {
 func (s *session) attendAny(ctx context.Context) (string, error) {
 	user, err := s.attend(ctx)
 	if fault.Of(err) == fault.Failed {
-		user, err, s.tenant = cmp.Or(s.view.User(ctx), "an unknown user"), nil, true
+		user, err, s.tenant = s.user(ctx), nil, true
 	}
 	s.guard = func(rec *record.Record) error {
 		if err := s.mayAdvance(rec); fault.Of(err) != fault.Failed {
@@ -55,6 +55,11 @@ func (s *session) attendAny(ctx context.Context) (string, error) {
 		return nil
 	}
 	return user, err
+}
+
+// frozen reports whether a newer run must wait for Unfreeze. A freeze does not hold up a release that is ending.
+func frozen(release *record.Release) bool {
+	return release != nil && release.Frozen != "" && release.Ending == ""
 }
 
 // awaitThaw waits for Unfreeze. Only a timeout that was asked for counts meanwhile, since a step that gave up would

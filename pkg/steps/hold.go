@@ -46,18 +46,21 @@ func (s *session) hold(ctx context.Context, holding Holding) (string, error) {
 	}
 	s.id = s.Release
 	s.guard = func(rec *record.Record) error {
-		if err := s.errFenced(rec); err != nil || rec.Hold != nil && rec.Hold.Claimed {
+		if err := s.errFenced(rec); err != nil || rec.Claimed() {
 			return err
 		}
 		return fault.Lost.Errorf("the hold on %s was lifted meanwhile", s.ref.ID())
 	}
-	err = s.converge(ctx, func(_ context.Context, w *world) (kube.Move, error) {
-		if w.release != nil {
-			return kube.Move{}, nil // A copy of this run has gone on to its first batch.
-		}
-		return w.workload.Next(workload.Goal{Aim: workload.Park, Mark: w.record.MarkHeld}), nil
-	})
+	err = s.converge(ctx, park)
 	return s.shown.summary(), err
+}
+
+// park puts the hold on a workload that has no release.
+func park(_ context.Context, w *world) (kube.Move, error) {
+	if w.release != nil {
+		return kube.Move{}, nil // A copy of this run has gone on to its first batch.
+	}
+	return w.workload.Next(workload.Goal{Aim: workload.Park, Mark: w.record.MarkHeld}), nil
 }
 
 func (w *world) claimHold(ctx context.Context, id string, holding Holding) (kube.Move, error) {
@@ -72,7 +75,7 @@ func (w *world) claimHold(ctx context.Context, id string, holding Holding) (kube
 	switch {
 	case err != nil:
 		return kube.Move{}, err
-	case older != nil && older.Frozen != "" && older.Ending == "":
+	case frozen(older):
 		return w.awaitThaw(), nil
 	case older != nil:
 		return w.save(func(rec *record.Record) {
@@ -86,17 +89,16 @@ func (w *world) claimHold(ctx context.Context, id string, holding Holding) (kube
 		return kube.Move{}, fault.Invalid.Errorf("%s cannot be held: %s", s.ref.ID(), w.Obstacle)
 	}
 	hold := w.record.Hold
-	claimed := hold != nil && hold.Claimed && (s.Release == "" && hold.Owner != id || record.SameID(hold.Owner, s.Release))
+	claimed := w.record.Claimed() && (s.Release == "" && hold.Owner != id || record.SameID(hold.Owner, s.Release))
 	if !claimed {
-		park := workload.Goal{Aim: workload.Park, Mark: w.record.MarkHeld}
-		if err := w.try(ctx, func(context.Context, *world) (kube.Move, error) { return w.workload.Next(park), nil }); err != nil {
+		if err := w.try(ctx, park); err != nil {
 			return kube.Move{}, err
 		}
 	}
 	return w.save(func(rec *record.Record) {
 		if !claimed {
 			rec.Epoch++
-			fenceHolder(rec, id)
+			rec.FenceHolder(id)
 			rec.Claim(s.Release, s.TTL)
 		}
 		rec.Hold.Delivery = cmp.Or(holding.delivery, rec.Hold.Delivery)
@@ -106,27 +108,10 @@ func (w *world) claimHold(ctx context.Context, id string, holding Holding) (kube
 	})
 }
 
-// holder returns the run that has claimed the hold and may still use it, or none.
-func holder(rec *record.Record) string {
-	if hold := rec.Hold; hold != nil && hold.Claimed && hold.Owner != "" {
-		if _, fenced := rec.IsFenced(hold.Owner); !fenced {
-			return hold.Owner
-		}
-	}
-	return ""
-}
-
-// fenceHolder bars the run that has claimed the hold, unless it is id.
-func fenceHolder(rec *record.Record, id string) {
-	if owner := holder(rec); owner != "" && !record.SameID(owner, id) {
-		rec.Fence(owner, "")
-	}
-}
-
 // errHeld refuses a run for which another has not yet made way.
 func (w *world) errHeld() error {
 	s := w.session
-	if owner := holder(w.record); owner != "" && s.id != "" && !record.SameID(owner, s.id) && !w.record.Hold.Expired(time.Now()) {
+	if owner := w.record.Holder(); owner != "" && s.id != "" && !record.SameID(owner, s.id) && !w.record.Hold.Expired(time.Now()) {
 		return fault.Lost.Errorf("release %s holds %s; let it finish, abort it, or add --supersede", owner, s.ref.ID())
 	}
 	return nil

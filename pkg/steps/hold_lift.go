@@ -1,8 +1,6 @@
 package steps
 
 import (
-	"time"
-
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/pkg/workload"
@@ -12,14 +10,14 @@ import (
 func (w *world) dropClaim() (kube.Move, error) {
 	hold, id := w.record.Hold, w.session.id
 	switch {
-	case w.release != nil || hold == nil || !hold.Claimed || id != "" && !record.SameID(hold.Owner, id):
+	case w.release != nil || !w.record.Claimed() || id != "" && !record.SameID(hold.Owner, id):
 		return kube.Move{}, nil
 	case w.Object == nil || !hold.Keep && !w.waiting() && !hold.Guards():
 		return w.lift()
 	}
 	return w.save(func(rec *record.Record) {
-		fenceHolder(rec, "")
-		rec.Hold.Claimed, rec.Hold.Owner, rec.Hold.Expires = false, "", time.Time{}
+		rec.FenceHolder("")
+		rec.Hold.Unclaim()
 	})
 }
 
@@ -37,7 +35,7 @@ func (w *world) lift() (kube.Move, error) {
 		return kube.Move{}, nil
 	}
 	return w.save(func(rec *record.Record) {
-		if owner := holder(rec); owner != "" {
+		if owner := rec.Holder(); owner != "" {
 			rec.Fence(owner, record.HandedBack)
 		}
 		rec.Epoch++

@@ -81,7 +81,7 @@ func (l load) retreat(from route.Traffic, stable, canary int) route.Traffic {
 }
 
 func (w *world) load() load {
-	return load{w.Replicas, cmp.Or(w.session.maxLoadPercent(), w.release.MaxLoad, int(DefaultMaxLoad*100))}
+	return load{w.Replicas, cmp.Or(w.session.maxLoadPercent(), w.release.MaxLoad, defaultMaxLoadPercent)}
 }
 
 // retreat is the least traffic that the new pods can be left with now. It asks no more of the stable pods than they

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,9 +20,10 @@ import (
 // The values that zero options stand for.
 const (
 	DefaultTimeout         = 10 * time.Minute
-	DefaultScheduleTimeout = 2 * time.Minute
 	DefaultApprovalTimeout = 24 * time.Hour
-	DefaultMaxLoad         = 2.0
+
+	defaultScheduleTimeout = 2 * time.Minute
+	defaultMaxLoadPercent  = 200
 )
 
 // Options are what every step takes. Only Config, Namespace and Workload are required.
@@ -37,11 +39,13 @@ type Options struct {
 
 	// Timeout bounds a step, not counting the time that it was asked to spend.
 	Timeout time.Duration
-	// ScheduleTimeout is how long a pod may stay unschedulable, which gives a node autoscaler time.
+	// ScheduleTimeout is how long a pod may stay unschedulable, which gives a node autoscaler time. Zero means
+	// two minutes.
 	ScheduleTimeout time.Duration
 	// Settle is the wait between taking traffic off pods and removing them. Nil leaves it to the routes' kinds.
 	Settle *time.Duration
-	// MaxLoad is how many times their usual share of the traffic either side's pods may be given.
+	// MaxLoad is how many times their usual share of the traffic either side's pods may be given. Zero means the
+	// release's last value, or 2.
 	MaxLoad float64
 	// TTL gives the release a lease. Once that has run out, Sweep or any newer release may end it.
 	TTL time.Duration
@@ -83,6 +87,8 @@ func (o Options) open(ctx context.Context) (*kube.View, error) {
 	}
 	return kube.NewView(ctx, client, o.DryRun), nil
 }
+
+func (o Options) timeout() time.Duration { return cmp.Or(o.Timeout, DefaultTimeout) }
 
 func (o Options) maxLoadPercent() int { return int(math.Round(o.MaxLoad * 100)) }
 

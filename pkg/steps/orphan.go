@@ -32,7 +32,7 @@ func (w *world) orphan(ctx context.Context, selector string) (*record.Release, e
 				return err
 			}
 			if marker != nil {
-				newest, network = cmp.Or(newest, marker), union(network, marker.Network)
+				newest, network = cmp.Or(newest, marker), network.Union(marker.Network)
 			}
 		}
 		return nil
@@ -56,7 +56,7 @@ func (w *world) orphan(ctx context.Context, selector string) (*record.Release, e
 		Network: network, Pinned: true, Routed: true, Stopped: "its record was deleted",
 	}
 	// Only a marker on the workload itself says that its template and its hold are ours to undo.
-	if release.Unchanged = w.Object == nil || w.Object.GetLabels()[record.Marked] == "" || w.record.Ended(release.ID); !release.Unchanged {
+	if release.Unchanged = !record.IsMarked(w.Object) || w.record.Ended(release.ID); !release.Unchanged {
 		release.Rollout.StableRevision, release.Delivered = newest.StableRevision, newest.Delivered
 	}
 	if slices.ContainsFunc(network.Routes, func(r record.Route) bool { return r.Dialect == route.Script }) {
@@ -69,24 +69,6 @@ func (w *world) orphan(ctx context.Context, selector string) (*record.Release, e
 	return release, err
 }
 
-func union(a, b record.Network) record.Network {
-	for _, name := range b.Services {
-		if !slices.Contains(a.Services, name) {
-			a.Services = append(a.Services, name)
-		}
-	}
-	merge := func(a, b []record.Route) []record.Route {
-		for _, ref := range b {
-			if !slices.ContainsFunc(a, ref.Same) {
-				a = append(a, ref)
-			}
-		}
-		return a
-	}
-	a.Routes, a.Subsets = merge(a.Routes, b.Routes), merge(a.Subsets, b.Subsets)
-	return a
-}
-
 // recover puts a release that only markers know of back into the record, if it is this run's to end.
 func (w *world) recover(ctx context.Context, ending record.Phase) (kube.Move, error) {
 	id := w.session.id
@@ -94,11 +76,10 @@ func (w *world) recover(ctx context.Context, ending record.Phase) (kube.Move, er
 	if orphan == nil || id != "" && !record.SameID(orphan.ID, id) {
 		return kube.Move{}, err
 	}
+	orphan.Ending = ending
 	return w.save(func(rec *record.Record) {
 		rec.Epoch++
-		if rec.Release, orphan.Ending = orphan, ending; orphan.Delivered && rec.Hold == nil {
-			rec.Hold = &record.Hold{}
-		}
+		rec.Begin(orphan)
 	})
 }
 

@@ -38,7 +38,7 @@ func (p Plan) Validate(opts Options) error {
 			return err
 		}
 	}
-	_, err = ref.Style(workload.Style(p.Stages[0].Style))
+	_, err = ref.Style(p.Stages[0].Style)
 	return err
 }
 

@@ -101,7 +101,7 @@ func (r *Result) describe(w *world) {
 	if r.Plan, r.Frozen = release.Plan, release.Frozen; r.Frozen == "" {
 		r.Expires = release.Expires
 	}
-	if gate := openGate(release); gate != nil {
+	if gate := release.AwaitedGate(); gate != nil {
 		r.Gate = gate.Name
 	}
 	if !release.Unchanged && release.Rollout.Strays == 0 && w.takesAll(len(w.New)) && len(w.Stable) == 0 {
@@ -131,8 +131,7 @@ func (w *world) summary() string {
 		return "no release is in progress"
 	case w.release.Rollout.Strays > 0:
 		return fmt.Sprintf("%d of %d pods are ready on the stable revision", len(w.Stable.Ready()), w.Replicas)
-	}
-	if w.release.Unchanged {
+	case w.release.Unchanged:
 		return unchangedMessage
 	}
 	traffic := "they share the traffic"

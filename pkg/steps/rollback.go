@@ -64,10 +64,10 @@ func (w *world) revert(wait bool, leave int) (kube.Move, error) {
 // one. Behind a hold they deliver whole templates; otherwise they edit ours.
 func (w *world) theirs() workload.Template {
 	rollout, theirs := w.release.Rollout, w.Template
-	if rollout.New == nil || theirs.Equal(rollout.New) && !w.record.Succeeds() || rollout.Strays > 0 && theirs.Digest() == rollout.From {
+	if rollout.New == nil || theirs.Equal(rollout.New) && !w.record.SuccessorTakesTemplate() || rollout.Strays > 0 && theirs.Digest() == rollout.From {
 		return nil
 	}
-	if !w.release.Delivered && !w.record.Succeeds() && theirs.Digest() != rollout.From {
+	if !w.release.Delivered && !w.record.SuccessorTakesTemplate() && theirs.Digest() != rollout.From {
 		theirs = theirs.Without(w.Running, rollout.New)
 	}
 	if theirs.Equal(w.Running) {
@@ -96,10 +96,8 @@ func restore(ctx context.Context, w *world) (kube.Move, error) {
 	if !least.Equal(w.release.Traffic) {
 		return w.save(func(rec *record.Record) { rec.Release.Traffic = least })
 	}
-	for _, stage := range []stage{writeRoutes, markServices} {
-		if move, err := stage(ctx, w); err != nil || !move.Done() {
-			return move, err
-		}
+	if move, err := inOrder(writeRoutes, markServices)(ctx, w); err != nil || !move.Done() {
+		return move, err
 	}
 	if move, err := w.revert(ownFirst, 0); err != nil || !move.Done() {
 		return move, err
@@ -152,8 +150,5 @@ func widenIfStuck(ctx context.Context, w *world) (kube.Move, error) {
 	if w.release.Traffic.IsZero() || !w.retreat().Equal(w.release.Traffic) || w.lastHealthy() {
 		return kube.Move{}, nil
 	}
-	if move, err := unpin(ctx, w); err != nil || !move.Done() {
-		return move, err
-	}
-	return stopSplitting(ctx, w)
+	return inOrder(unpin, stopSplitting)(ctx, w)
 }

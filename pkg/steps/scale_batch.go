@@ -5,7 +5,6 @@ import (
 
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
-	"github.com/canary-step/canary-step/pkg/workload"
 )
 
 // ScaleBatch has so many pods run the new revision and be ready. The first call starts the release.
@@ -14,7 +13,7 @@ func ScaleBatch(ctx context.Context, opts Options, batch Batch) (Result, error) 
 		return refuse(opts, err)
 	}
 	return run(ctx, opts, step{reason: "BatchScaled", do: func(ctx context.Context, s *session) (string, error) {
-		if _, err := s.ref.Style(workload.Style(batch.Style)); err != nil {
+		if _, err := s.ref.Style(batch.Style); err != nil {
 			return "", err
 		}
 		if err := s.start(ctx, batch); err != nil {
@@ -29,7 +28,7 @@ func (s *session) scale(ctx context.Context, batch Batch) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	passed := batch.passed(w)
+	var passed bool
 	err = s.advance(ctx, func(ctx context.Context, w *world) (kube.Move, error) {
 		if passed = batch.passed(w); passed && batch.index(w.release) >= 0 {
 			return kube.Move{}, nil
@@ -67,7 +66,7 @@ func (w *world) recordBatch(ctx context.Context, batch Batch) (kube.Move, error)
 		}
 	}
 	// A batch that replaces the last stable pod releases the Services first.
-	all := w.takesAll(max(w.count(batch.entry().Replicas), w.wanted()))
+	all := w.takesAll(max(w.count(batch.size()), w.wanted()))
 	isolate := (batch.Traffic == Isolate || w.shifts(batch)) && !w.release.Unchanged && !all
 	if isolate {
 		if err := w.vetNewIsolation(ctx); err != nil {

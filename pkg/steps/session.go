@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +108,7 @@ func (s *session) timed(ctx context.Context, do func(context.Context, *session) 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	outer := s.clock
-	s.clock = time.AfterFunc(cmp.Or(s.Timeout, DefaultTimeout), func() { cancel(errTimeout) })
+	s.clock = time.AfterFunc(s.timeout(), func() { cancel(errTimeout) })
 	defer func() {
 		s.clock.Stop()
 		s.clock = outer
@@ -122,7 +121,7 @@ func (s *session) timed(ctx context.Context, do func(context.Context, *session) 
 
 // allow starts the timeout anew, on top of a time that the step is meant to spend.
 func (s *session) allow(takes time.Duration) {
-	s.clock.Reset(cmp.Or(s.Timeout, DefaultTimeout) + takes)
+	s.clock.Reset(s.timeout() + takes)
 }
 
 func (s *session) conclude(message string, err error) {

@@ -8,7 +8,6 @@ import (
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/pkg/analysis"
-	"github.com/canary-step/canary-step/pkg/workload"
 )
 
 // Stage is one stage of a plan: a batch with its traffic, then verification, a pause and approval, each if given.
@@ -69,7 +68,7 @@ func (st Stage) behind(w *world) bool {
 	case release.Plan:
 		return st.Step < release.Step
 	}
-	return st.Step < st.Steps && w.count(workload.Amount(st.Replicas)) < w.wanted()
+	return st.Step < st.Steps && w.count(st.size()) < w.wanted()
 }
 
 const behindMessage = "the release is already past this stage"

@@ -96,7 +96,7 @@ func (w *world) claim(ctx context.Context, id string, batch Batch) (kube.Move, e
 	if err != nil {
 		return kube.Move{}, err
 	}
-	if older != nil && older.Frozen != "" && older.Ending == "" {
+	if frozen(older) {
 		return w.awaitThaw(), nil
 	}
 	if move, err := w.awaitTemplate(batch, older); err != nil || !move.Done() {
@@ -109,10 +109,8 @@ func (w *world) claim(ctx context.Context, id string, batch Batch) (kube.Move, e
 	return w.save(func(rec *record.Record) {
 		rec.Epoch++
 		if older == nil {
-			if fenceHolder(rec, id); draft.Delivered && rec.Hold == nil {
-				rec.Hold = &record.Hold{}
-			}
-			rec.Release = draft
+			rec.FenceHolder(id)
+			rec.Begin(draft)
 			return
 		}
 		rec.Release = cmp.Or(rec.Release, older)
@@ -126,7 +124,7 @@ func (w *world) awaitTemplate(batch Batch, older *record.Release) (kube.Move, er
 	id, hold := w.session.ref.ID(), w.record.Hold
 	// A hold that stopped before its write to the workload has let nothing through, and must not bar a newer release.
 	overtakes := hold != nil && batch.Supersede && batch.given() && w.Template.Equal(hold.Template)
-	if older == nil && hold != nil && hold.Claimed && hold.Template != nil && !w.Held && !overtakes {
+	if older == nil && w.record.Claimed() && hold.Template != nil && !w.Held && !overtakes {
 		return kube.Move{}, fault.Lost.Errorf("drift: the hold on %s was lifted, so a template may have rolled out unverified; "+
 			"run check to see by what, and hold again", id)
 	}

@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -24,7 +23,7 @@ func Status(ctx context.Context, opts Options) (Result, error) {
 		return refuse(opts, err)
 	}
 	defer view.Reset()
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, DefaultTimeout))
+	ctx, cancel := context.WithTimeout(ctx, opts.timeout())
 	defer cancel()
 	return statusOfAll(ctx, opts, view)
 }
@@ -78,7 +77,7 @@ func status(ctx context.Context, s *session) (string, error) {
 		s.result.History = append(s.result.History, PastRelease{e.ID, string(e.Phase), e.Started, e.Ended, e.NewRevision, e.Verdict})
 	}
 	if w.release == nil {
-		if err := s.errNoRelease(w); fault.Of(err) == fault.Lost && w.Object.GetLabels()[record.Marked] != "" {
+		if err := s.errNoRelease(w); fault.Of(err) == fault.Lost && record.IsMarked(w.Object) {
 			s.warnf("%v", err)
 		}
 		return w.summary(), nil

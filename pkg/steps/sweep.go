@@ -27,7 +27,7 @@ func Sweep(ctx context.Context, opts Options) (Result, error) {
 	if err != nil {
 		return refuse(opts, err)
 	}
-	listing, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, DefaultTimeout))
+	listing, cancel := context.WithTimeout(ctx, opts.timeout())
 	defer cancel()
 	refs, failures := abandoned(listing, view, opts.Namespace)
 	var all Result
@@ -100,8 +100,8 @@ func sweep(ctx context.Context, s *session) (string, error) {
 	err := s.converge(ctx, func(ctx context.Context, w *world) (kube.Move, error) {
 		release = nil
 		w.detachIfGone()
-		switch hold := w.record.Hold; {
-		case w.release == nil && hold != nil && hold.Expired(time.Now()):
+		switch {
+		case w.release == nil && w.record.Expired(time.Now()):
 			return w.dropClaim()
 		case w.release == nil:
 			return w.recover(ctx, record.Aborted)
@@ -109,10 +109,7 @@ func sweep(ctx context.Context, s *session) (string, error) {
 			return kube.Move{}, nil
 		}
 		release = w.release
-		if _, fenced := w.record.IsFenced(release.Successor); release.Successor != "" && !fenced {
-			return w.save(func(rec *record.Record) { rec.Fence(release.Successor, record.Aborted) })
-		}
-		return w.turn(cmp.Or(release.Ending, record.Aborted))
+		return w.seize(cmp.Or(release.Ending, record.Aborted))
 	})
 	if err == nil && release == nil && s.result.Changed {
 		return "a hold was abandoned" + s.shown.holdNote(), nil

@@ -54,13 +54,11 @@ func (w *world) beginUndo() (kube.Move, error) {
 	}
 	return w.save(func(rec *record.Record) {
 		rec.Epoch++
-		if last.Delivered && rec.Hold == nil {
-			rec.Hold = &record.Hold{} // Git or Helm still wants what is undone.
-		}
-		rec.Promotion, rec.Release = nil, &record.Release{
+		rec.Promotion = nil
+		rec.Begin(&record.Release{
 			ID: "undo-" + strconv.FormatInt(rec.Epoch, 10), Started: now(), Ending: record.Aborted,
 			Undo: true, Promoted: true, Delivered: last.Delivered, NewRevision: w.StableRevision,
 			Rollout: workload.Rollout{Style: w.Style, Selector: w.Selector, StableRevision: last.Revision, Stable: last.Template, New: w.Running},
-		}
+		})
 	})
 }

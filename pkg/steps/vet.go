@@ -72,7 +72,7 @@ func (w *world) vetPlan(ctx context.Context, stages []Stage) error {
 
 // vetBatch checks that the routes can give a batch its traffic, and that its pods can carry it.
 func (w *world) vetBatch(ctx context.Context, batch Batch) error {
-	count := w.count(batch.entry().Replicas)
+	count := w.count(batch.size())
 	traffic, routed := batch.traffic()
 	if !routed {
 		traffic = w.release.Traffic
@@ -94,7 +94,7 @@ func (w *world) vetBatch(ctx context.Context, batch Batch) error {
 		return w.errNoRoute()
 	case w.release.Isolated || batch.Traffic == Isolate:
 		return fault.Invalid.Errorf("with no route, isolated pods can get no weight; leave out --weight or --traffic isolate")
-	case batch.entry().Replicas != workload.Percent(*batch.Weight):
+	case batch.size() != workload.Percent(*batch.Weight):
 		w.session.warnf("there is no route, so traffic follows the number of pods and not --weight")
 	}
 	return nil

@@ -108,16 +108,6 @@ func gateName(release *record.Release, gate Gate) string {
 	return name
 }
 
-// openGate returns the approval that the release is waiting for, or nil.
-func openGate(release *record.Release) *record.Gate {
-	for i, gate := range release.Gates {
-		if gate.Approval && gate.Decision == "" && gate.Stage == release.Stage() && release.Ending == "" && release.Stopped == "" {
-			return &release.Gates[i]
-		}
-	}
-	return nil
-}
-
 // stop ends a release's way forward for good, and fences its steps that are under way.
 func stop(rec *record.Record, why string) {
 	rec.Epoch++

@@ -42,7 +42,7 @@ func (w *waiter) on(ctx context.Context, move kube.Move) error {
 		w.stuckSince = cmp.Or(w.stuckSince, now)
 		allowed := patience
 		if move.Unschedulable {
-			allowed = cmp.Or(w.ScheduleTimeout, DefaultScheduleTimeout)
+			allowed = cmp.Or(w.ScheduleTimeout, defaultScheduleTimeout)
 		}
 		if limit = min(limit, allowed-now.Sub(w.stuckSince)); limit <= 0 {
 			return fault.NotReady.Errorf("%s", text)

@@ -35,10 +35,9 @@ func (s *session) look(ctx context.Context) (*world, error) {
 	} else if hold := w.record.Hold; hold != nil {
 		rollout.Stable = hold.Template
 	}
-	if w.workload, err = workload.Observe(ctx, s.view, s.ref, rollout); err != nil {
+	if err := w.observe(ctx, rollout); err != nil {
 		return nil, err
 	}
-	w.State = w.workload.State()
 	w.Observed = w.Observed || s.DryRun
 	if s.DryRun && len(s.result.Changes) > 0 {
 		w.NewRevision = cmp.Or(w.NewRevision, "new-revision") // No controller will name it.
@@ -63,12 +62,17 @@ func (w *world) supposing(ctx context.Context, release *record.Release) (*world,
 	other, rec := *w, *w.record
 	rec.Workload, rec.Release = w.session.ref.ID(), release
 	other.record, other.release = &rec, release
-	var err error
-	if other.workload, err = workload.Observe(ctx, w.session.view, w.session.ref, release.Rollout); err != nil {
+	if err := other.observe(ctx, release.Rollout); err != nil {
 		return nil, err
 	}
-	other.State = other.workload.State()
 	return &other, nil
+}
+
+func (w *world) observe(ctx context.Context, rollout workload.Rollout) (err error) {
+	if w.workload, err = workload.Observe(ctx, w.session.view, w.session.ref, rollout); err == nil {
+		w.State = w.workload.State()
+	}
+	return err
 }
 
 // save proposes a change to the record. Any change by the release's own step renews the lease.

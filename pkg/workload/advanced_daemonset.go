@@ -8,8 +8,10 @@ import (
 )
 
 func advancedDaemonSetKind() *kind {
-	k := kind{name: "ads", aliases: []string{"daemon"}, typ: kube.NewType(kruiseGroup, "v1alpha1", "daemonsets", "DaemonSet")}
-	return setKind(k, plain(readAdvancedDaemonSet))
+	return setKind(kind{
+		name: "ads", aliases: []string{"daemon"}, typ: kube.NewType(kruiseGroup, "v1alpha1", "daemonsets", "DaemonSet"),
+		observe: byFacts(readAdvancedDaemonSet),
+	})
 }
 
 func readAdvancedDaemonSet(ds *kruisev1alpha1.DaemonSet) facts {

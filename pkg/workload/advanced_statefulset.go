@@ -12,8 +12,10 @@ import (
 )
 
 func advancedStatefulSetKind() *kind {
-	k := kind{name: "asts", aliases: []string{"sts"}, typ: kube.NewType(kruiseGroup, "v1beta1", "statefulsets", "StatefulSet")}
-	return setKind(k, plain(readAdvancedStatefulSet), kube.Need{Type: kube.Pods, Verbs: []string{"delete"}})
+	return setKind(kind{
+		name: "asts", aliases: []string{"sts"}, typ: kube.NewType(kruiseGroup, "v1beta1", "statefulsets", "StatefulSet"),
+		observe: byFacts(readAdvancedStatefulSet),
+	}, kube.Need{Type: kube.Pods, Verbs: []string{"delete"}})
 }
 
 func readAdvancedStatefulSet(sts *kruisev1beta1.StatefulSet) facts {

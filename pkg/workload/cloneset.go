@@ -14,7 +14,10 @@ const (
 )
 
 func cloneSetKind() *kind {
-	return setKind(kind{name: "cloneset", aliases: []string{"clone"}, typ: kube.NewType(kruiseGroup, "v1alpha1", "clonesets", "CloneSet")}, plain(readCloneSet))
+	return setKind(kind{
+		name: "cloneset", aliases: []string{"clone"}, typ: kube.NewType(kruiseGroup, "v1alpha1", "clonesets", "CloneSet"),
+		observe: byFacts(readCloneSet),
+	})
 }
 
 func readCloneSet(cs *kruisev1alpha1.CloneSet) facts {

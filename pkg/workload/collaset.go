@@ -40,31 +40,25 @@ type collaSetObject struct {
 }
 
 func collaSetKind() *kind {
-	k := setKind(kind{
-		name: "collaset", aliases: []string{"cls"}, styles: []Style{Label, Partition},
-		typ: kube.NewType("apps.kusionstack.io", "v1alpha1", "collasets", collaSetName),
-	}, readCollaSet, kube.Need{Type: kube.Evictions, Verbs: []string{"create"}})
-	observe := k.observe
-	k.observe = func(ctx context.Context, view *kube.View, ref Ref, rollout Rollout) (Workload, error) {
-		observed, err := observe(ctx, view, ref, rollout)
-		if err != nil {
-			return nil, err
-		}
-		c := collaSet{set: observed.(*set)}
-		if c.state.Object == nil {
-			return c, nil
-		}
-		// Such a pod would take the new template in the moment of the hold.
-		if i := slices.IndexFunc(c.state.Own, (*Pod).included); i >= 0 && rollout.StableRevision == "" && c.state.Obstacle == "" {
-			c.state.Obstacle = "pod " + c.state.Own[i].Name + " has the label " + includedLabel + ", which no hold stops; remove it"
-		}
-		c.pods, err = ListPods(ctx, view, ref.Namespace, c.state.Selector)
-		return c, err
-	}
-	return k
+	return setKind(kind{
+		name: "collaset", aliases: []string{"cls"}, typ: kube.NewType("apps.kusionstack.io", "v1alpha1", "collasets", collaSetName),
+		styles: []Style{labelStyle, partitionStyle}, observe: observeCollaSet,
+	}, kube.Need{Type: kube.Evictions, Verbs: []string{"create"}})
 }
 
-func readCollaSet(_ context.Context, _ *kube.View, cls *collaSetObject, rollout Rollout) (facts, error) {
+func observeCollaSet(ctx context.Context, view *kube.View, ref Ref, rollout Rollout) (Workload, error) {
+	s, err := observeSet(ctx, view, ref, rollout, func(cls *collaSetObject) facts { return readCollaSet(cls, rollout.Style) })
+	if err != nil {
+		return nil, err
+	}
+	// Such a pod would take the new template in the moment of the hold.
+	if i := slices.IndexFunc(s.state.Own, (*Pod).included); i >= 0 && rollout.StableRevision == "" && s.state.Obstacle == "" {
+		s.state.Obstacle = "pod " + s.state.Own[i].Name + " has the label " + includedLabel + ", which no hold stops; remove it"
+	}
+	return collaSet{s}, nil
+}
+
+func readCollaSet(cls *collaSetObject, style Style) facts {
 	status, labelled := cls.Status, []setting{{byLabel, map[string]any{}}}
 	f := facts{
 		replicas: cls.Spec.Replicas, selector: cls.Spec.Selector,
@@ -76,7 +70,7 @@ func readCollaSet(_ context.Context, _ *kube.View, cls *collaSetObject, rollout 
 		limit: func(*set, int) []setting { return labelled },
 		tidy:  excludeAll, counted: withoutOrigins,
 	}
-	if rollout.Style == Partition || ours(cls.Labels, byPartition) {
+	if style == partitionStyle || ours(cls.Labels, byPartition) {
 		f.hold = append(f.hold, byPartition)
 	}
 	for _, condition := range status.Conditions {
@@ -84,15 +78,11 @@ func readCollaSet(_ context.Context, _ *kube.View, cls *collaSetObject, rollout 
 			f.failure = "CollaSet/" + cls.Name + " cannot create pods: " + condition.Message
 		}
 	}
-	return f, nil
+	return f
 }
 
 // collaSet paces a set whose controller has no maxUnavailable, and updates together all the pods that it may.
-type collaSet struct {
-	*set
-	// pods has the origins of replacement pairs too.
-	pods Pods
-}
+type collaSet struct{ *set }
 
 // Next uses the partition for forward batches alone. The rest goes by label, which has one meaning.
 func (c collaSet) Next(goal Goal) kube.Move {
@@ -102,7 +92,7 @@ func (c collaSet) Next(goal Goal) kube.Move {
 		s.limit = func(s *set, behind int) []setting { return partitionFor(s, behind, spare) }
 	} else {
 		s.push = func(s *set, behind int) []kube.Change {
-			return append(unstick(s, c.pods), include(s, behind, spare)...)
+			return append(unstick(s), include(s, behind, spare)...)
 		}
 	}
 	return s.Next(goal)
@@ -114,7 +104,7 @@ func partitionFor(s *set, behind, spare int) []setting {
 		return nil
 	}
 	count := min(s.replicas-behind, max(len(s.updated), len(s.updated.Ready())+spare))
-	if s.rollout.PartitionMeans == Kept {
+	if s.rollout.PartitionMeans == countsKept {
 		count = s.replicas - count
 	}
 	return []setting{{byPartition, int64(count)}, {byLabel, nil}}
@@ -135,7 +125,7 @@ func include(s *set, behind, spare int) (changes []kube.Change) {
 
 // unstick removes the pods on which a rollback would wait for ever: one that is back on the image that it never left,
 // and a replacement that became available just as its origin was wanted again.
-func unstick(s *set, all Pods) (changes []kube.Change) {
+func unstick(s *set) (changes []kube.Change) {
 	if !s.reverting() {
 		return nil
 	}
@@ -144,7 +134,7 @@ func unstick(s *set, all Pods) (changes []kube.Change) {
 			changes = append(changes, kube.Evict(pod.object(), "its update in place cannot end")...)
 		}
 	}
-	staying := all.on(s.revisionLabel, s.update).where(func(p *Pod) bool { return p.Live() && !p.has(leavingLabel) }).Names()
+	staying := s.pods.on(s.revisionLabel, s.update).where(func(p *Pod) bool { return p.Live() && !p.has(leavingLabel) }).Names()
 	for _, pod := range s.laggards {
 		if pod.has(availableLabel) && slices.Contains(staying, pod.Labels[originLabel]) {
 			changes = append(changes, kube.Evict(pod.object(), "the pod that it was to replace stays")...)

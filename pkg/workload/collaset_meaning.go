@@ -9,22 +9,18 @@ import (
 	"github.com/canary-step/canary-step/internal/kube"
 )
 
-// Meaning says which pods a CollaSet's partition counts. It was reversed with no change of the API's version.
-type Meaning string
-
+// The meanings of a CollaSet's partition: which pods it counts. That was reversed with no change of the API's version.
 const (
-	// Updated is the meaning up to Kuperator v0.4.0.
-	Updated Meaning = "updated"
-	// Kept is the meaning from Kuperator v0.5.0.
-	Kept Meaning = "kept"
+	countsUpdated = "updated" // up to Kuperator v0.4.0
+	countsKept    = "kept"    // from Kuperator v0.5.0
 )
 
 // PartitionMeaning returns what a release in a style must record: the given meaning, or else the one in the cluster's
 // schema. It is empty but for a CollaSet's partition.
-func (r Ref) PartitionMeaning(ctx context.Context, view *kube.View, style Style, given Meaning) (Meaning, error) {
-	needed := r.Type.Kind == collaSetName && style == Partition
+func (r Ref) PartitionMeaning(ctx context.Context, view *kube.View, style Style, given string) (string, error) {
+	needed := r.Type.Kind == collaSetName && style == partitionStyle
 	switch {
-	case given != "" && given != Updated && given != Kept:
+	case given != "" && given != countsUpdated && given != countsKept:
 		return "", fault.Invalid.Errorf("unknown --partition-means %q; use updated or kept", given)
 	case given != "" && !needed:
 		return "", fault.Invalid.Errorf("--partition-means is only for a CollaSet with --style partition; leave it out")
@@ -50,7 +46,7 @@ type openAPISchema struct {
 }
 
 // meaningIn reads the partition's description in an OpenAPI document. It is empty unless exactly one meaning fits.
-func meaningIn(document []byte) Meaning {
+func meaningIn(document []byte) string {
 	var api struct {
 		Components struct {
 			Schemas map[string]openAPISchema `json:"schemas"`
@@ -68,7 +64,7 @@ func meaningIn(document []byte) Meaning {
 	case updated == kept:
 		return ""
 	case updated:
-		return Updated
+		return countsUpdated
 	}
-	return Kept
+	return countsKept
 }

@@ -12,9 +12,9 @@ import (
 )
 
 func TestMeaningIn(t *testing.T) {
-	for description, want := range map[string]Meaning{
-		"It says how many pods\nshould be updated.":                        Updated,
-		"The number of pods in old revisions.":                             Kept,
+	for description, want := range map[string]string{
+		"It says how many pods\nshould be updated.":                        countsUpdated,
+		"The number of pods in old revisions.":                             countsKept,
 		"how many pods should be updated; number of pods in old revisions": "",
 		"": "",
 	} {

@@ -13,8 +13,10 @@ import (
 const strategyType field = "updateStrategy.type"
 
 func daemonSetKind() *kind {
-	k := kind{name: "daemonset", aliases: []string{"ds"}, typ: kube.NewType(appsv1.GroupName, "v1", "daemonsets", "DaemonSet")}
-	return setKind(k, plain(readDaemonSet), kube.Need{Type: kube.Evictions, Verbs: []string{"create"}})
+	return setKind(kind{
+		name: "daemonset", aliases: []string{"ds"}, typ: kube.NewType(appsv1.GroupName, "v1", "daemonsets", "DaemonSet"),
+		observe: byFacts(readDaemonSet),
+	}, kube.Need{Type: kube.Evictions, Verbs: []string{"create"}})
 }
 
 // readDaemonSet holds a DaemonSet with OnDelete. It has no partition, so we evict the pods of each batch.

@@ -21,9 +21,9 @@ const (
 
 func deploymentKind() *kind {
 	return &kind{
-		name: "deployment", aliases: []string{"deploy"}, typ: kube.Deployments, styles: []Style{Canary, Partition},
+		name: "deployment", aliases: []string{"deploy"}, typ: kube.Deployments, styles: []Style{canaryStyle, partitionStyle},
 		needs: func(style Style) []kube.Need {
-			if style == Partition {
+			if style == partitionStyle {
 				return []kube.Need{kube.Read(kube.Deployments, "patch"), kube.Read(kube.ReplicaSets, "create", "patch", "delete")}
 			}
 			return []kube.Need{kube.Read(kube.Deployments, "create", "patch", "delete"), kube.Read(kube.ReplicaSets)}
@@ -50,13 +50,13 @@ func observeDeployment(ctx context.Context, view *kube.View, ref Ref, rollout Ro
 	if main != nil {
 		d.state.Selector = metav1.FormatLabelSelector(main.Spec.Selector)
 		if _, _, held := maxSurge.values(main.object); held {
-			d.state.Style = cmp.Or(d.state.Style, Partition)
+			d.state.Style = cmp.Or(d.state.Style, partitionStyle)
 		}
 	}
-	if d.state.Style == Partition {
+	if d.state.Style == partitionStyle {
 		return observePartition(ctx, view, ref, d)
 	}
-	d.state.Style = Canary
+	d.state.Style = canaryStyle
 	return observeCanary(ctx, view, ref, d)
 }
 

@@ -47,7 +47,7 @@ func observeCanary(ctx context.Context, view *kube.View, ref Ref, d pausedDeploy
 	if c.main != nil {
 		c.noteOthers(s.StableRevision)
 	}
-	if c.foreign && c.rollout.Style == Canary {
+	if c.foreign && c.rollout.Style == canaryStyle {
 		s.Obstacle = fmt.Sprintf("Deployment/%s exists and is not ours, and the canary needs that name; rename or delete it", c.name)
 		s.Drift = cmp.Or(s.Drift, fmt.Sprintf("Deployment/%s is no longer ours", c.name))
 	}

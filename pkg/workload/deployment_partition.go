@@ -40,12 +40,12 @@ func observePartition(ctx context.Context, view *kube.View, ref Ref, d pausedDep
 			p.added, s.NewRevision, s.Planned = set, labels[hashLabel], replicasOf(set)
 		}
 	}
-	s.New, s.SparesOne = s.Own.notOn(hashLabel, s.StableRevision), true
+	s.New, s.sparesOne = s.Own.notOn(hashLabel, s.StableRevision), true
 	p.noteOthers(s.StableRevision, s.NewRevision)
 	if applied := (hold{maxSurge}).applied(s.Object); applied != "" {
 		s.Cautions = append(s.Cautions, applied+", or do not apply it during the release: the surge could replace the stable pods")
 	}
-	if limit := maxUnavailable.live(s.Object); limit == "0" || limit == "0pct" {
+	if p.allowsNoneUnavailable() {
 		s.Cautions = append(s.Cautions, "partition style has no surge, so maxUnavailable is 1 during the release, not 0")
 	}
 	if s.Replicas < 2 {
@@ -65,17 +65,7 @@ func (p *partition) Next(goal Goal) kube.Move {
 	case goal.Aim == Batch:
 		return p.batch(goal)
 	case goal.Aim == Revert && goal.Count > 0 && p.state.Held && p.added != nil && p.stable != nil:
-		if move := p.edit(goal, "take away its surge again", p.hold()); !move.Done() {
-			return move
-		}
-		if p.state.Planned > goal.Count {
-			if move := p.move(p.added, p.stable, p.state.Planned-goal.Count); !move.Done() {
-				return move
-			}
-		}
-		return first(p.awaitSizes, func() kube.Move {
-			return awaitReady(p.state.Stable, p.main.Spec.MinReadySeconds, Goal{Aim: Revert, Count: replicasOf(p.stable), Tolerance: goal.Tolerance}, "stable")
-		})
+		return p.revertSome(goal)
 	case goal.Aim == Retire:
 		return p.retire(goal)
 	}
@@ -84,10 +74,15 @@ func (p *partition) Next(goal Goal) kube.Move {
 
 func (p *partition) hold() func(*kube.Object) {
 	settings := []setting{{paused, true}, {maxSurge, int64(0)}}
-	if limit := maxUnavailable.live(p.main.object); limit == "0" || limit == "0pct" {
+	if p.allowsNoneUnavailable() {
 		settings = append(settings, setting{maxUnavailable, int64(1)}) // The server refuses zero for both.
 	}
 	return take(settings...)
+}
+
+func (p *partition) allowsNoneUnavailable() bool {
+	limit := maxUnavailable.live(p.main.object)
+	return limit == encode(0) || limit == encode("0%")
 }
 
 func (p *partition) batch(goal Goal) kube.Move {
@@ -107,6 +102,20 @@ func (p *partition) batch(goal Goal) kube.Move {
 	return first(func() kube.Move { return move }, p.awaitSizes, func() kube.Move {
 		return p.main.explain(awaitReady(p.state.New, p.main.Spec.MinReadySeconds, goal, "new"), p.pods)
 	})
+}
+
+// revertSome gives pods back to the stable ReplicaSet until goal.Count new ones are left.
+func (p *partition) revertSome(goal Goal) kube.Move {
+	if move := p.edit(goal, "take away its surge again", p.hold()); !move.Done() {
+		return move
+	}
+	if p.state.Planned > goal.Count {
+		if move := p.move(p.added, p.stable, p.state.Planned-goal.Count); !move.Done() {
+			return move
+		}
+	}
+	goal.Count = replicasOf(p.stable)
+	return first(p.awaitSizes, func() kube.Move { return awaitReady(p.state.Stable, p.main.Spec.MinReadySeconds, goal, "stable") })
 }
 
 // add makes the ReplicaSet, with no pods. It is always a new one, also where the history has the same template,
@@ -169,7 +178,7 @@ func (p *partition) move(from, to *kube.Object, count int) kube.Move {
 	source, target := replicasOf(from), replicasOf(to)
 	budget := max(limit, 1) - (target - int(available))
 	if budget <= 0 {
-		pods := p.state.Own.on(hashLabel, to.GetLabels()[hashLabel])
+		pods := p.state.Own.on(hashLabel, hashOf(to))
 		return p.main.explain(pods.Await(0, "%d of %d pods of ReplicaSet/%s are available", available, target, to.GetName()), p.pods)
 	}
 	set, size := to, 0

@@ -50,7 +50,7 @@ func (d *deployment) owns(pod *Pod) bool {
 func (d *deployment) revisionOf(template Template) (revision string) {
 	for _, set := range d.sets {
 		if (revision == "" || replicasOf(set) > 0) && TemplateOf(set).withoutLabel(hashLabel).Equal(template) {
-			revision = set.GetLabels()[hashLabel]
+			revision = hashOf(set)
 		}
 	}
 	return revision
@@ -59,7 +59,7 @@ func (d *deployment) revisionOf(template Template) (revision string) {
 // templateOf returns a revision's template from the Deployment's own history, or nil.
 func (d *deployment) templateOf(revision string) Template {
 	for _, set := range d.sets {
-		if set.GetLabels()[hashLabel] == revision {
+		if hashOf(set) == revision {
 			return TemplateOf(set).withoutLabel(hashLabel)
 		}
 	}
@@ -69,7 +69,7 @@ func (d *deployment) templateOf(revision string) Template {
 // runsOther reports whether a ReplicaSet of another revision is meant to have pods.
 func (d *deployment) runsOther(revisions ...string) bool {
 	return slices.ContainsFunc(d.sets, func(set *kube.Object) bool {
-		return replicasOf(set) > 0 && !slices.Contains(revisions, set.GetLabels()[hashLabel])
+		return replicasOf(set) > 0 && !slices.Contains(revisions, hashOf(set))
 	})
 }
 
@@ -105,11 +105,13 @@ func (d *deployment) awaitRollout(all Pods, tolerance Amount) kube.Move {
 func (d *deployment) activeRevision() string {
 	for _, set := range d.sets {
 		if replicasOf(set) > 0 {
-			return set.GetLabels()[hashLabel]
+			return hashOf(set)
 		}
 	}
 	return ""
 }
+
+func hashOf(set *kube.Object) string { return set.GetLabels()[hashLabel] }
 
 func replicasOf(obj *kube.Object) int {
 	if obj == nil {

@@ -16,8 +16,10 @@ type kind struct {
 	typ     kube.Type
 	styles  []Style // the first is the default
 	needs   func(Style) []kube.Need
-	observe func(context.Context, *kube.View, Ref, Rollout) (Workload, error)
+	observe observer
 }
+
+type observer func(context.Context, *kube.View, Ref, Rollout) (Workload, error)
 
 // kinds has the native ones first, so that they are meant where no group is given.
 func kinds() []*kind {

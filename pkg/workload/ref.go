@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -44,11 +45,9 @@ func (r Ref) Needs(style Style) []kube.Need {
 	return append(r.kind.needs(style), kube.Read(kube.Pods, "patch"))
 }
 
-// Style checks that the workload can be released in a style. An empty one means the kind's default.
-func (r Ref) Style(style Style) (Style, error) {
-	if style == "" {
-		return r.kind.styles[0], nil
-	}
+// Style returns the style of that name, if the workload can be released in it. No name means the kind's default.
+func (r Ref) Style(name string) (Style, error) {
+	style := cmp.Or(Style(name), r.kind.styles[0])
 	if !slices.Contains(r.kind.styles, style) {
 		return "", fault.Invalid.Errorf("a %s cannot be released with --style %q; use one of %q", r.Type.Kind, style, r.kind.styles)
 	}

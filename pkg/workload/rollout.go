@@ -1,16 +1,19 @@
 package workload
 
-// Style says where the new pods come from.
+// Style says where the new pods come from. Ref.Style gives one.
 type Style string
 
 const (
-	// Canary adds the new pods beside the stable ones, in a second Deployment.
-	Canary Style = "canary"
-	// Partition replaces some of the workload's own pods.
-	Partition Style = "partition"
-	// Label replaces the pods of a CollaSet that we label.
-	Label Style = "label"
+	// canaryStyle adds the new pods beside the stable ones, in a second Deployment.
+	canaryStyle Style = "canary"
+	// partitionStyle replaces some of the workload's own pods.
+	partitionStyle Style = "partition"
+	// labelStyle replaces the pods of a CollaSet that we label.
+	labelStyle Style = "label"
 )
+
+// Replaces reports whether new pods take the place of stable ones.
+func (s Style) Replaces() bool { return s != canaryStyle }
 
 // Rollout is the change that one release makes to a workload. It is stored in the release record.
 type Rollout struct {
@@ -25,8 +28,8 @@ type Rollout struct {
 	Keep Template `json:"keep,omitempty"`
 	// Strays is set for a rollback in batches, in which New is Stable: how many pods were on another revision.
 	Strays int `json:"strays,omitempty"`
-	// PartitionMeans is set for a CollaSet that is released by partition.
-	PartitionMeans Meaning `json:"partitionMeans,omitempty"`
+	// PartitionMeans is set for a CollaSet that is released by partition. Ref.PartitionMeaning gives it.
+	PartitionMeans string `json:"partitionMeans,omitempty"`
 	// Labels and Annotations go on the canary's pods only.
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`

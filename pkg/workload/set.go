@@ -15,6 +15,8 @@ type set struct {
 	state   State
 	typ     kube.Type
 	rollout Rollout
+	// pods are all that the selector picks, also those that do not count.
+	pods Pods
 	// update is the revision of the template, once the controller has seen it. Pods are updated to it, or lag.
 	update            string
 	updated, laggards Pods
@@ -55,37 +57,42 @@ type facts struct {
 	counted func(own Pods) Pods
 }
 
-// setKind describes a kind whose objects read turns into facts. It may read more through the View.
-func setKind[T any](k kind, read func(context.Context, *kube.View, *T, Rollout) (facts, error), more ...kube.Need) *kind {
+// setKind completes the description of a kind of set, which may need more permissions than all of them do.
+func setKind(k kind, more ...kube.Need) *kind {
 	if k.styles == nil {
-		k.styles = []Style{Partition}
+		k.styles = []Style{partitionStyle}
 	}
 	k.needs = func(Style) []kube.Need {
 		return append([]kube.Need{kube.Read(k.typ, "patch"), kube.Read(kube.ControllerRevisions)}, more...)
 	}
-	k.observe = func(ctx context.Context, view *kube.View, ref Ref, rollout Rollout) (Workload, error) {
-		rollout.Style = cmp.Or(rollout.Style, k.styles[0])
-		s := &set{typ: k.typ, rollout: rollout}
-		s.state = State{Style: rollout.Style, StableRevision: rollout.StableRevision, Selector: rollout.Selector, RevertsInBatches: true}
-		obj, err := view.Get(ctx, ref.Ref)
-		typed := new(T) // Its facts still say how the Services of a deleted workload were pinned.
-		if obj != nil {
-			typed, err = kube.As[T](obj)
-		}
-		if err == nil {
-			s.facts, err = read(ctx, view, typed, rollout)
-		}
-		if s.state.RevisionLabel = s.revisionLabel; err != nil || obj == nil {
-			return s, err
-		}
-		return s, s.observe(ctx, view, obj)
-	}
 	return &k
 }
 
-// plain adapts a reader that needs nothing but the object.
-func plain[T any](read func(*T) facts) func(context.Context, *kube.View, *T, Rollout) (facts, error) {
-	return func(_ context.Context, _ *kube.View, typed *T, _ Rollout) (facts, error) { return read(typed), nil }
+// byFacts observes a kind for which the facts that read finds in an object say everything.
+func byFacts[T any](read func(*T) facts) observer {
+	return func(ctx context.Context, view *kube.View, ref Ref, rollout Rollout) (Workload, error) {
+		return observeSet(ctx, view, ref, rollout, read)
+	}
+}
+
+func observeSet[T any](ctx context.Context, view *kube.View, ref Ref, rollout Rollout, read func(*T) facts) (*set, error) {
+	obj, err := view.Get(ctx, ref.Ref)
+	typed := new(T) // Its facts still say how the Services of a deleted workload were pinned.
+	if obj != nil {
+		typed, err = kube.As[T](obj)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &set{facts: read(typed), typ: ref.Type, rollout: rollout}
+	s.state = State{
+		Style: cmp.Or(rollout.Style, ref.kind.styles[0]), Selector: rollout.Selector, RevertsInBatches: true,
+		RevisionLabel: s.revisionLabel, StableRevision: rollout.StableRevision,
+	}
+	if obj == nil {
+		return s, nil
+	}
+	return s, s.observe(ctx, view, obj)
 }
 
 func (s *set) observe(ctx context.Context, view *kube.View, obj *kube.Object) error {
@@ -96,11 +103,10 @@ func (s *set) observe(ctx context.Context, view *kube.View, obj *kube.Object) er
 	if err != nil {
 		return err
 	}
-	pods, err := ListPods(ctx, view, obj.GetNamespace(), state.Selector)
-	if err != nil {
+	if s.pods, err = ListPods(ctx, view, obj.GetNamespace(), state.Selector); err != nil {
 		return err
 	}
-	if state.Own = pods.where(func(p *Pod) bool { return p.Live() && s.Owns(p) }); s.counted != nil {
+	if state.Own = s.pods.where(func(p *Pod) bool { return p.Live() && s.Owns(p) }); s.counted != nil {
 		state.Own = s.counted(state.Own)
 	}
 	if s.observed {

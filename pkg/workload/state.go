@@ -41,19 +41,19 @@ type State struct {
 	Governing string
 	// AlwaysShares is true if a lost stable pod comes back on the new template, so that no Service can be pinned.
 	AlwaysShares bool
-	// SparesOne is true if a percentage below 100 leaves at least one stable pod.
-	SparesOne bool
 	// RevertsInBatches is true if the kind can go back a few pods at a time.
 	RevertsInBatches bool
+	// sparesOne is true if a percentage below 100 leaves at least one stable pod.
+	sparesOne bool
 }
 
 // Replaces reports whether new pods take the place of stable ones.
-func (s *State) Replaces() bool { return s.Style != Canary }
+func (s *State) Replaces() bool { return s.Style.Replaces() }
 
 // Count resolves the size of a batch. A workload at zero replicas still gets one new pod to test, if the style can add it.
 func (s *State) Count(amount Amount) int {
 	count := amount.Of(s.Replicas)
-	if s.SparesOne && amount.percent() && amount != Percent(100) {
+	if s.sparesOne && amount.percent() && amount != Percent(100) {
 		count = min(count, s.Replicas-1)
 	}
 	if s.Replaces() && s.Replicas == 0 {

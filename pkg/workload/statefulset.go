@@ -7,8 +7,10 @@ import (
 )
 
 func statefulSetKind() *kind {
-	k := kind{name: "statefulset", aliases: []string{"sts"}, typ: kube.NewType(appsv1.GroupName, "v1", "statefulsets", "StatefulSet")}
-	return setKind(k, plain(readStatefulSet), kube.Need{Type: kube.Pods, Verbs: []string{"delete"}})
+	return setKind(kind{
+		name: "statefulset", aliases: []string{"sts"}, typ: kube.NewType(appsv1.GroupName, "v1", "statefulsets", "StatefulSet"),
+		observe: byFacts(readStatefulSet),
+	}, kube.Need{Type: kube.Pods, Verbs: []string{"delete"}})
 }
 
 func readStatefulSet(set *appsv1.StatefulSet) facts {
