@@ -1,6 +1,12 @@
 package workload
 
-import "testing"
+import (
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/canary-step/canary-step/internal/kube"
+)
 
 // evenOut models what the Deployment controller does to the two ReplicaSets of a paused Deployment with no surge, when
 // both are annotated with the present replica count.
@@ -49,5 +55,21 @@ func checkNextSizes(t *testing.T, source, target, step, most int, forward bool) 
 	if moved := to - target; moved != grow+shrink || source-from != moved || moved < least || moved > limit {
 		t.Fatalf("%d to %d, step %d, at most %d, forward %t: growing by %d and shrinking by %d ends at %d and %d",
 			source, target, step, most, forward, grow, shrink, from, to)
+	}
+}
+
+// Every result asks whether the batch is ready, also after the owner has taken the RollingUpdate settings away.
+func TestABatchCanBeJudgedAfterASwitchToRecreate(t *testing.T) {
+	sized := func(replicas int64) *kube.Object {
+		set := kube.ReplicaSets.New("shop", "web-1")
+		kube.Set(set, replicas, "spec", "replicas")
+		return set
+	}
+	p := &partition{stable: sized(4), added: sized(0)}
+	p.state = State{Observed: true, Replicas: 4}
+	p.main = &deployment{Deployment: &appsv1.Deployment{}}
+	p.main.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	if p.Next(Goal{Aim: Batch, Count: 2}).Done() {
+		t.Error("a batch of 2 is ready with no new pod")
 	}
 }
