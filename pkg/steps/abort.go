@@ -21,19 +21,7 @@ func (s *session) abort(ctx context.Context) (string, error) {
 			release = w.release
 			return w.seize(record.Aborted)
 		}
-		if w.release == nil {
-			if move, err := w.recover(ctx, record.Aborted); err != nil || !move.Done() {
-				return move, err
-			}
-		}
-		if w.Object == nil && !w.awaitsInstall() && (s.id == "" || s.errFenced(w.record) == nil) && !s.result.Changed {
-			return kube.Move{}, w.errNotFound()
-		}
-		// The run's first step may be on its way still.
-		if _, fenced := w.record.IsFenced(s.id); s.id != "" && !fenced {
-			return w.save(func(rec *record.Record) { rec.Fence(s.id, record.Aborted) })
-		}
-		return w.dropClaim()
+		return w.abortUnrecorded(ctx)
 	})
 	if err != nil {
 		return "", err
@@ -48,6 +36,24 @@ func (s *session) abort(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return s.shown.rolledBack(release), nil
+}
+
+// abortUnrecorded is for a run that has no release in the record. It may have left markers or a claim on the hold.
+func (w *world) abortUnrecorded(ctx context.Context) (kube.Move, error) {
+	s := w.session
+	if w.release == nil {
+		if move, err := w.recover(ctx, record.Aborted); err != nil || !move.Done() {
+			return move, err
+		}
+	}
+	if w.Object == nil && !w.awaitsInstall() && s.errFenced(w.record) == nil && !s.result.Changed {
+		return kube.Move{}, w.errNotFound()
+	}
+	// The run's first step may be on its way still.
+	if _, fenced := w.record.IsFenced(s.id); s.id != "" && !fenced {
+		return w.save(func(rec *record.Record) { rec.Fence(s.id, record.Aborted) })
+	}
+	return w.dropClaim()
 }
 
 func (w *world) nothingToAbort() string {

@@ -93,26 +93,3 @@ func Reject(ctx context.Context, opts Options, answer Answer) (Result, error) {
 		return "", err
 	}})
 }
-
-// attend joins a release on behalf of a person, whom it names. That takes no permission but the record's.
-func (s *session) attend(ctx context.Context) (user string, err error) {
-	s.permitted = true
-	w, err := s.join(ctx)
-	if err != nil {
-		return "", err
-	}
-	s.id = w.release.ID // It may have been given in its form as a label.
-	return s.user(ctx), nil
-}
-
-func (s *session) user(ctx context.Context) string {
-	return cmp.Or(s.view.User(ctx), "an unknown user")
-}
-
-func withReason(user, reason string) string {
-	const longest = 200
-	if reason == "" {
-		return user
-	}
-	return fmt.Sprintf("%s: %.*s", user, longest, reason)
-}

@@ -11,8 +11,8 @@ import (
 // draft checks everything that can be checked before a release starts, and returns its record.
 func (w *world) draft(ctx context.Context, id string, batch Batch, older *record.Release) (*record.Release, error) {
 	s := w.session
-	var err error
 	if older != nil {
+		var err error
 		if w, err = w.supposing(ctx, older); err != nil {
 			return nil, err
 		}
@@ -20,27 +20,11 @@ func (w *world) draft(ctx context.Context, id string, batch Batch, older *record
 	if err := w.errObstacle(); err != nil {
 		return nil, err
 	}
-	style, err := s.ref.Style(batch.Style)
+	stable, base := w.templates(batch)
+	release, err := w.newRelease(ctx, id, batch, stable, base)
 	if err != nil {
 		return nil, err
 	}
-	if style.Replaces() && len(batch.Labels)+len(batch.Annotations) > 0 {
-		return nil, fault.Invalid.Errorf("only a canary Deployment has pods of its own to mark; leave out --canary-label and --canary-annotation")
-	}
-	stable, base := w.templates(batch)
-	release := &record.Release{
-		ID: id, Started: now(), Source: batch.digest(), Unready: max(w.Replicas-len(w.Own.Ready()), 0),
-		Delivered: !batch.given() || !base.Equal(stable),
-		Rollout: workload.Rollout{
-			Style: style, Selector: w.Selector, StableRevision: w.StableRevision, Stable: stable, From: w.Template.Digest(),
-			Labels: batch.Labels, Annotations: batch.Annotations,
-		},
-	}
-	if release.Rollout.PartitionMeans, err = s.ref.PartitionMeaning(ctx, s.view, style, batch.PartitionMeans); err != nil {
-		return nil, err
-	}
-	s.lease(release)
-	batch.note(release, w)
 	if err := w.discover(ctx, release, batch); err != nil {
 		return nil, err
 	}
@@ -70,6 +54,32 @@ func (w *world) draft(ctx context.Context, id string, batch Batch, older *record
 		release.Unchanged, release.Isolated, release.Pinned, release.NewRevision = true, false, false, w.StableRevision
 	}
 	release.Configs = s.configVersions(ctx, stable)
+	return release, nil
+}
+
+// newRelease is the part of a draft that needs neither the network nor the new template.
+func (w *world) newRelease(ctx context.Context, id string, batch Batch, stable, base workload.Template) (*record.Release, error) {
+	s := w.session
+	style, err := s.ref.Style(batch.Style)
+	if err != nil {
+		return nil, err
+	}
+	if style.Replaces() && len(batch.Labels)+len(batch.Annotations) > 0 {
+		return nil, fault.Invalid.Errorf("only a canary Deployment has pods of its own to mark; leave out --canary-label and --canary-annotation")
+	}
+	release := &record.Release{
+		ID: id, Started: now(), Source: batch.digest(), Unready: max(w.Replicas-len(w.Own.Ready()), 0),
+		Delivered: !batch.given() || !base.Equal(stable),
+		Rollout: workload.Rollout{
+			Style: style, Selector: w.Selector, StableRevision: w.StableRevision, Stable: stable, From: w.Template.Digest(),
+			Labels: batch.Labels, Annotations: batch.Annotations,
+		},
+	}
+	if release.Rollout.PartitionMeans, err = s.ref.PartitionMeaning(ctx, s.view, style, batch.PartitionMeans); err != nil {
+		return nil, err
+	}
+	s.lease(release)
+	batch.note(release, w)
 	return release, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
 )
@@ -40,21 +39,6 @@ func Unfreeze(ctx context.Context, opts Options) (Result, error) {
 			rec.Release.Frozen = ""
 		}))
 	}})
-}
-
-// attendAny is attend for a release that may have been stopped. Freezing one keeps its pods from sweep.
-func (s *session) attendAny(ctx context.Context) (string, error) {
-	user, err := s.attend(ctx)
-	if fault.Of(err) == fault.Failed {
-		user, err, s.tenant = s.user(ctx), nil, true
-	}
-	s.guard = func(rec *record.Record) error {
-		if err := s.mayAdvance(rec); fault.Of(err) != fault.Failed {
-			return err
-		}
-		return nil
-	}
-	return user, err
 }
 
 // frozen reports whether a newer run must wait for Unfreeze. A freeze does not hold up a release that is ending.

@@ -11,7 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Pod is the part of a pod that steps read. Leaving out the rest keeps thousands of them small.
+// Pod is the part of a pod that steps read. Leaving out the rest keeps thousands of them small. Its fields are
+// exported only so that they can be decoded; use the methods.
 type Pod struct {
 	podMeta `json:"metadata"`
 	Spec    struct {
