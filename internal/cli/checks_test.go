@@ -18,7 +18,7 @@ func TestChecksExamples(t *testing.T) {
 	got := map[string]int{}
 	for _, file := range files {
 		in := inputOf(plan.Args{{Name: "checks", Value: file}})
-		checks, err := analysis.Checks(in.checks()...)
+		checks, err := analysis.NewChecks(nil, in.checks()...)
 		if got[filepath.Base(file)] = len(checks); err != nil || in.err != nil {
 			t.Errorf("%s: %v, %v", file, in.err, err)
 		}

@@ -37,23 +37,6 @@ type Subject struct {
 	Tolerated int
 }
 
-// Finding is what one check saw in one look. Detail is a single line that is safe to print.
-type Finding struct {
-	Check   string  `json:"check"`
-	Verdict Verdict `json:"verdict"`
-	Detail  string  `json:"detail,omitempty"`
-	// Value is a threshold's, from the series that is nearest to failing.
-	Value *float64 `json:"value,omitempty"`
-	// Comparison is set by a check that judges the whole window, and not one moment.
-	Comparison *Comparison `json:"comparison,omitempty"`
-}
-
-// Check judges a Subject. A check may keep state from look to look, so it serves one Run, and its looks never overlap.
-type Check interface {
-	// Look returns promptly once ctx ends. A fault that may go away is an Inconclusive finding; an error ends the run.
-	Look(ctx context.Context, s Subject) (Finding, error)
-}
-
 // Watcher is a run's view of the cluster. An error from either method ends the run.
 type Watcher interface {
 	// Observe is called before each look. It gives the current pods, and findings of its own such as their health.
@@ -64,10 +47,10 @@ type Watcher interface {
 
 // Outcome is how a run ended. Findings are those of its last look.
 type Outcome struct {
-	Verdict  Verdict   `json:"verdict"`
-	Message  string    `json:"message"`
-	Findings []Finding `json:"findings,omitempty"`
-	Looks    []Look    `json:"-"`
+	Verdict  Verdict
+	Message  string
+	Findings []Finding
+	Looks    []Look
 }
 
 // Look is what a run saw at one time since its start.

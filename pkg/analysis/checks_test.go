@@ -62,18 +62,18 @@ func temp(t *testing.T, content string) string {
 	return write(t, filepath.Join(t.TempDir(), "file"), content)
 }
 
-func only(t *testing.T, spec Spec) Check {
+func only(t *testing.T, spec Spec) checker {
 	t.Helper()
-	checks, err := Checks(spec)
+	checks, err := NewChecks(nil, spec)
 	if err != nil || len(checks) != 1 {
 		t.Fatalf("got %d checks, %v", len(checks), err)
 	}
 	return checks[0]
 }
 
-func expectLook(t *testing.T, check Check, want Verdict, says string) {
+func expectLook(t *testing.T, check checker, want Verdict, says string) {
 	t.Helper()
-	got, err := check.Look(t.Context(), Subject{Namespace: "shop", Release: "a b/&c"})
+	got, err := check.look(t.Context(), Subject{Namespace: "shop", Release: "a b/&c"})
 	if fault.Of(err) == fault.Invalid {
 		got = Finding{Verdict: refused, Detail: err.Error()}
 	}
@@ -130,7 +130,7 @@ func TestQueryCarriesCurrentCredentials(t *testing.T) {
 		requests <- strings.Join([]string{r.URL.Path, r.FormValue("query"), r.Header.Get("X-Org"), r.Header.Get("Authorization")}, " ")
 		fmt.Fprint(w, vector("0"))
 	})
-	expect := func(check Check, authorization string) {
+	expect := func(check checker, authorization string) {
 		t.Helper()
 		if expectLook(t, check, Pass, ""); t.Failed() {
 			t.FailNow()
@@ -180,7 +180,7 @@ func TestNoAnswerNeverPasses(t *testing.T) {
 		expectLook(t, check, Inconclusive, "no answer")
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if got, err := check.Look(ctx, Subject{}); !errors.Is(err, context.Canceled) {
+		if got, err := check.look(ctx, Subject{}); !errors.Is(err, context.Canceled) {
 			t.Errorf("cancelled: got %+v, %v", got, err)
 		}
 	}
@@ -247,7 +247,7 @@ func TestBadSpecs(t *testing.T) {
 	} {
 		spec := Spec{Prometheus: "https://prometheus", Query: "m", Max: new(1.0), ProbeURL: "http://<<.CanaryService>>:80/"}
 		spoil(&spec)
-		if _, err := Checks(spec); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secret) {
+		if _, err := NewChecks(nil, spec); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secret) {
 			t.Errorf("got %v, want a refusal saying %s", err, says)
 		}
 	}

@@ -14,45 +14,6 @@ import (
 	"github.com/canary-step/canary-step/internal/stats"
 )
 
-// Counts are requests, and the bad ones among them: the errors, or the slow ones.
-type Counts struct {
-	Requests float64 `json:"requests"`
-	Bad      float64 `json:"bad"`
-}
-
-// String is as in "3/412 0.73%".
-func (c Counts) String() string {
-	if math.Round(c.Requests) == 0 {
-		return "0/0"
-	}
-	return fmt.Sprintf("%.0f/%.0f %.2f%%", c.Bad, c.Requests, 100*c.Bad/c.Requests)
-}
-
-// Comparison is the state of a check that compares the new pods with the stable ones.
-type Comparison struct {
-	// Canary and Stable are the counts that were judged.
-	Canary Counts `json:"canary"`
-	Stable Counts `json:"stable"`
-	// Against and For are the evidence for failing and for passing, from 0 to 1, which is enough.
-	Against float64 `json:"against"`
-	For     float64 `json:"for"`
-	// Blind is true while data is missing, stale or partial, which keeps it from passing.
-	Blind bool `json:"blind,omitempty"`
-	// Summary is the finding's detail without the counts.
-	Summary string `json:"-"`
-	// Notes say what was assumed or allowed for.
-	Notes []string `json:"notes,omitempty"`
-	// Periods are the window so far.
-	Periods []Period `json:"-"`
-}
-
-// Period is a part of the window. It ends End after the window's start.
-type Period struct {
-	End            time.Duration
-	Canary, Stable Counts
-	WarmUp         bool
-}
-
 // comparison judges the share of bad requests in a window. It keeps nothing that it cannot read from Prometheus again.
 type comparison struct {
 	name       string
@@ -64,12 +25,10 @@ type comparison struct {
 	warmUp time.Duration
 	// stretched is true once warmUp ends with a scrape, so that no cold request is spread into the time after it.
 	stretched bool
-
-	intervals []stats.Interval
 	periods   []Period
 }
 
-func newComparisons(source *prometheus, spec Spec) (checks []Check, err error) {
+func newComparisons(source *prometheus, spec Spec) (checks Checks, err error) {
 	base := comparison{warmUp: *cmp.Or(spec.WarmUp, new(stats.DefaultWarmUp))}
 	if base.boundaries, err = newBoundaries(spec); err != nil {
 		return nil, err
@@ -106,21 +65,22 @@ func newComparisons(source *prometheus, spec Spec) (checks []Check, err error) {
 	return checks, nil
 }
 
-func (c *comparison) Look(ctx context.Context, s Subject) (Finding, error) {
+func (c *comparison) look(ctx context.Context, s Subject) (Finding, error) {
 	err := c.feed.update(ctx, s)
 	blind, isBlind := errors.AsType[blindError](err)
 	if err != nil && !isBlind {
 		return Finding{}, err
 	}
-	gap := cmp.Or(string(blind), c.feed.gap(s))
+	gap := string(blind)
 	if !isBlind {
+		gap = c.feed.gap(s)
 		c.collect(s)
 	}
 	pass, fail := c.boundaries.pass, c.boundaries.fail
 	if s.Incomparable != "" {
 		pass, fail = c.boundaries.limit, c.boundaries.limit
 	}
-	j := c.settings(pass, fail, c.boundaries.risk, c.tests).Judge(c.intervals, &c.feed.noise, min(len(s.CanaryPods), maxPods))
+	j := c.settings(pass, fail, c.boundaries.risk, c.tests).Judge(c.intervals(), &c.feed.noise, min(len(s.CanaryPods), maxPods))
 	found := &Comparison{
 		Canary: Counts(j.Canary), Stable: Counts(j.Stable), Against: min(j.Against, 1), For: min(j.For, 1),
 		Blind: gap != "" && j.Against < 1, Notes: c.notes(s, j), Periods: slices.Clip(c.periods),
@@ -147,6 +107,14 @@ func (c *comparison) Look(ctx context.Context, s Subject) (Finding, error) {
 	return Finding{Check: c.name, Verdict: verdict, Detail: counts + "; " + found.Summary, Comparison: found}, nil
 }
 
+func (c *comparison) intervals() []stats.Interval {
+	intervals := make([]stats.Interval, len(c.periods))
+	for i, p := range c.periods {
+		intervals[i] = stats.Interval{Canary: stats.Counts(p.Canary), Stable: stats.Counts(p.Stable), WarmUp: p.WarmUp}
+	}
+	return intervals
+}
+
 // covered is how much of the window has been judged.
 func (c *comparison) covered() time.Duration {
 	if len(c.periods) == 0 {
@@ -169,7 +137,6 @@ func (c *comparison) collect(s Subject) {
 			end = min(end, c.warmUp)
 		}
 		canary, stable := c.feed.take(end)
-		c.intervals = append(c.intervals, stats.Interval{Canary: canary, Stable: stable, WarmUp: done < c.warmUp})
 		c.periods, done = append(c.periods, Period{end, Counts(canary), Counts(stable), done < c.warmUp}), end
 	}
 }

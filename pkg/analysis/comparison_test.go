@@ -122,7 +122,7 @@ func (s *site) run(t *testing.T, spec Spec) (Outcome, error) {
 	}
 	check := only(t, spec)
 	check.(*comparison).feed.source.client.Transport = s
-	return Run(t.Context(), Schedule{Duration: window, MinDuration: 30 * sec, Interval: 5 * sec, Began: s.start}, []Check{check}, s, nil)
+	return Checks{check}.Run(t.Context(), Schedule{Duration: window, MinDuration: 30 * sec, Interval: 5 * sec, Began: s.start}, s, nil)
 }
 
 func TestComparisons(t *testing.T) {
@@ -223,7 +223,7 @@ func TestComparisonRefusals(t *testing.T) {
 		spec := Spec{Prometheus: "http://prometheus.test", Requests: "requests", Errors: `requests{code=~"5..|\"}"}`}
 		only(t, spec)
 		edit(&spec)
-		if _, err := Checks(spec); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), says) {
+		if _, err := NewChecks(nil, spec); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want a refusal with %q", err, says)
 		}
 	}

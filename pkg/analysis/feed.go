@@ -104,7 +104,7 @@ func (f *feed) matchers(s Subject, side int) (more []string, owner string, err e
 		return []string{text}, "instance", err
 	}
 	more = []string{f.split.podLabel + "=~" + strconv.Quote(alternation(slices.Sorted(maps.Keys(f.sides[side].pods))))}
-	if f.split.podLabel == "pod" && !f.metric.tests("namespace") {
+	if f.split.podLabel == "pod" && !f.metric.all().tests("namespace") {
 		// A StatefulSet's pods have the same names in every namespace. A series without the label matches too.
 		more = append(more, "namespace=~"+strconv.Quote(s.Namespace+"|"))
 	}
@@ -135,25 +135,22 @@ func (f *feed) take(end time.Duration) (canary, stable stats.Counts) {
 
 // gap says which data is missing or stale, if so much is that nothing may pass.
 func (f *feed) gap(s Subject) string {
-	if f.start.IsZero() {
-		return "Prometheus has not answered"
-	}
-	check := "check that they get requests and are scraped, and --pod-label"
+	flag, check := f.metric.all().flag, "check that they get requests and are scraped, and --pod-label"
 	if f.split.matchers != nil {
 		check = "check that they get requests, and that the proxy is scraped"
 	}
 	if _, live := f.sides[canarySide].complete(f.read, f.read, false); !live {
-		return fmt.Sprintf("%s has no current series for the new pods: %s", f.metric.flag(), check)
+		return fmt.Sprintf("%s has no current series for the new pods: %s", flag, check)
 	}
 	if _, live := f.sides[stableSide].complete(f.read, f.read, false); !live && s.Incomparable == "" {
-		return fmt.Sprintf("%s has no current series for the stable pods: %s", f.metric.flag(), check)
+		return fmt.Sprintf("%s has no current series for the stable pods: %s", flag, check)
 	}
 	silent := slices.DeleteFunc(slices.Clone(s.CanaryPods[:min(len(s.CanaryPods), maxPods)]), func(pod string) bool {
 		o := f.sides[canarySide].counted[pod]
 		return o != nil && !o.stale(f.read)
 	})
 	if f.split.matchers == nil && len(silent) > s.Tolerated {
-		return fmt.Sprintf("%s has no current series for %d of the new pods, such as %s: %s", f.metric.flag(), len(silent), silent[0], check)
+		return fmt.Sprintf("%s has no current series for %d of the new pods, such as %s: %s", flag, len(silent), silent[0], check)
 	}
 	return ""
 }

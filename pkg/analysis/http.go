@@ -1,16 +1,11 @@
 package analysis
 
 import (
-	"cmp"
-	"context"
 	"crypto/tls"
-	"encoding/base64"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -18,11 +13,7 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 )
 
-const (
-	requestTimeout = 10 * time.Second
-	maxQuoted      = 200 // characters of a server's text that reach a message
-	minSecret      = 4   // a shorter header or parameter value is no credential, and hiding it would garble messages
-)
+const requestTimeout = 10 * time.Second
 
 var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
@@ -83,9 +74,6 @@ func (t template) url(values map[string]string) (*url.URL, error) {
 	return parseURL(t.flag, text)
 }
 
-// displayURL leaves out the parts of a URL that may hold credentials.
-func displayURL(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
-
 // parseHeaders names a bad header by its position, because any part of it may be a credential.
 func parseHeaders(flag string, pairs []string) (http.Header, error) {
 	header := http.Header{}
@@ -100,55 +88,4 @@ func parseHeaders(flag string, pairs []string) (http.Header, error) {
 		header.Add(name, value)
 	}
 	return header, nil
-}
-
-// secrets are the credentials of a request, which a server may echo.
-type secrets []string
-
-func secretsOf(u *url.URL, header http.Header) secrets {
-	var s secrets
-	for _, values := range []map[string][]string{header, u.Query()} {
-		for _, list := range values {
-			for _, value := range list {
-				s = append(append(s, value), strings.Fields(value)...)
-			}
-		}
-	}
-	s = slices.DeleteFunc(append(s, u.RawQuery), func(v string) bool { return len(v) < minSecret })
-	if u.User != nil {
-		password, _ := u.User.Password()
-		s = append(s, cmp.Or(password, u.User.Username()), basicAuth(u.User.Username(), password))
-	}
-	return s
-}
-
-func basicAuth(user, password string) string {
-	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-}
-
-// scrub makes a server's text safe to print: one short line, with no credentials and no control characters.
-func (s secrets) scrub(text string) string {
-	var pairs []string
-	for _, secret := range slices.SortedFunc(slices.Values(s), func(a, b string) int { return len(b) - len(a) }) {
-		if secret != "" {
-			pairs = append(pairs, secret, "***")
-		}
-	}
-	words := strings.FieldsFunc(strings.NewReplacer(pairs...).Replace(text), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	line := []rune(strings.Join(words, " "))
-	if len(line) > maxQuoted {
-		return string(line[:maxQuoted]) + "..."
-	}
-	return string(line)
-}
-
-// cause says why a request got no answer, without the URL that net/http puts in its errors.
-func (s secrets) cause(err error) string {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "timed out"
-	}
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	return s.scrub(err.Error())
 }

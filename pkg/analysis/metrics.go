@@ -17,9 +17,8 @@ import (
 type metric interface {
 	// read adds one side's new samples to its counters.
 	read(ctx context.Context, q rawQuery, into *counters) error
-	// flag names the selector of all requests, and tests reports whether that has a matcher on a label.
-	flag() string
-	tests(label string) bool
+	// all is the selector of all requests.
+	all() selector
 	// neverBad reports whether the series of bad requests may be misnamed.
 	neverBad() bool
 }
@@ -60,9 +59,8 @@ func newErrorCount(spec Spec) (m *errorCount, err error) {
 	return m, err
 }
 
-func (m *errorCount) flag() string            { return m.requests.flag }
-func (m *errorCount) tests(label string) bool { return m.requests.tests(label) }
-func (m *errorCount) neverBad() bool          { return !m.seen }
+func (m *errorCount) all() selector  { return m.requests }
+func (m *errorCount) neverBad() bool { return !m.seen }
 
 func (m *errorCount) read(ctx context.Context, q rawQuery, into *counters) error {
 	requests, err := q.run(ctx, m.requests)
@@ -102,9 +100,8 @@ func newSlowCount(spec Spec) (*slowCount, error) {
 	return m, nil
 }
 
-func (m *slowCount) flag() string            { return m.buckets.flag }
-func (m *slowCount) tests(label string) bool { return m.buckets.tests(label) }
-func (m *slowCount) neverBad() bool          { return false }
+func (m *slowCount) all() selector  { return m.buckets }
+func (m *slowCount) neverBad() bool { return false }
 
 const infinite = "+Inf"
 

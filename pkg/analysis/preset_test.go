@@ -85,7 +85,7 @@ func TestRenamedLabelsAreFoundOnce(t *testing.T) {
 		}
 		answer(200, result("matrix", series))(w, r)
 	})
-	source, err := newPrometheus(Spec{Prometheus: server.URL})
+	source, err := newPrometheus(Spec{Prometheus: server.URL}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +102,7 @@ func TestFlagsOverrideAPreset(t *testing.T) {
 		spec := Spec{Prometheus: "http://prometheus", Preset: name, Errors: "mine"}
 		only(t, spec)
 		spec.SlowerThan = time.Second
-		if checks, err := Checks(spec, spec.Queries()); len(checks) != 4 || err != nil || spec.withPreset().Errors != "mine" {
+		if checks, err := NewChecks(nil, spec, spec.queries()); len(checks) != 4 || err != nil || spec.withPreset().Errors != "mine" {
 			t.Errorf("%s: got %d checks, %v, from %+v", name, len(checks), err, spec.withPreset())
 		}
 	}

@@ -59,7 +59,7 @@ func newProbe(spec Spec) (*probe, error) {
 	return p, nil
 }
 
-func (p *probe) Look(ctx context.Context, s Subject) (Finding, error) {
+func (p *probe) look(ctx context.Context, s Subject) (Finding, error) {
 	target, err := p.url.url(s.placeholders())
 	if err != nil {
 		return Finding{}, err
@@ -97,33 +97,4 @@ func (p *probe) get(ctx context.Context, target *url.URL) (Verdict, string) {
 		return Inconclusive, fmt.Sprintf("%s without %q in the first MiB, and no more is read", answered, hidden.scrub(p.body))
 	}
 	return Fail, fmt.Sprintf("%s without %q in its body", answered, hidden.scrub(p.body))
-}
-
-// Getter sends one GET, after edit has seen it, and returns the answer's status and its headers and body as text.
-// Its errors are safe to print.
-type Getter func(ctx context.Context, s Subject, edit func(*http.Request)) (status int, text string, err error)
-
-// NewGetter sends what the probe of a Spec with these values would.
-func NewGetter(probeURL, host string, headers []string) (Getter, error) {
-	p, err := newProbe(Spec{ProbeURL: probeURL, ProbeHost: host, ProbeHeaders: headers})
-	if err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context, s Subject, edit func(*http.Request)) (int, string, error) {
-		target, err := p.url.url(s.placeholders())
-		if err != nil {
-			return 0, "", err
-		}
-		hidden, request := secretsOf(target, p.header), p.request(ctx, target)
-		edit(request)
-		resp, err := p.client.Do(request)
-		if err != nil {
-			return 0, "", fault.NotReady.Errorf("%s gave no answer: %s", displayURL(target), hidden.cause(err))
-		}
-		defer func() { _ = resp.Body.Close() }()
-		var text strings.Builder
-		_ = resp.Header.Write(&text)                       // It writes to a buffer.
-		body, _, _ := readBounded(resp.Body, maxProbeBody) // What did arrive may be enough.
-		return resp.StatusCode, text.String() + string(body), nil
-	}, nil
 }

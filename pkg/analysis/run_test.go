@@ -16,7 +16,7 @@ const sec = time.Second
 
 type checkFunc func(context.Context) (Finding, error)
 
-func (f checkFunc) Look(ctx context.Context, _ Subject) (Finding, error) { return f(ctx) }
+func (f checkFunc) look(ctx context.Context, _ Subject) (Finding, error) { return f(ctx) }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
@@ -28,7 +28,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 }
 
 // script answers one letter a look and repeats the last: pass, fail, inconclusive, skipped, or a timeout.
-func script(letters string) Check {
+func script(letters string) checker {
 	return checkFunc(func(ctx context.Context) (Finding, error) {
 		letter := letters[0]
 		if len(letters) > 1 {
@@ -90,12 +90,12 @@ func TestRunVerdicts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var checks []Check
+				var checks Checks
 				for _, s := range tc.scripts {
 					checks = append(checks, script(s))
 				}
 				start := time.Now()
-				got, err := Run(t.Context(), tc.sched, checks, cluster{}, nil)
+				got, err := checks.Run(t.Context(), tc.sched, cluster{}, nil)
 				if took := time.Since(start); err != nil || got.Verdict != tc.want || took != tc.took || !strings.Contains(got.Message, tc.says) {
 					t.Errorf("got %+v, %v after %s; want %s saying %q after %s", got, err, took, tc.want, tc.says, tc.took)
 				}
@@ -108,7 +108,7 @@ func TestRunReportsEachLookAndWakesEarly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := cluster{trouble: time.Now().Add(7 * sec), findings: []Finding{{Check: "pods", Verdict: Fail, Detail: "restarted"}}}
 		var looks []time.Duration
-		got, err := Run(t.Context(), Schedule{Duration: time.Minute, Interval: 5 * sec}, []Check{script("p")}, w,
+		got, err := Checks{script("p")}.Run(t.Context(), Schedule{Duration: time.Minute, Interval: 5 * sec}, w,
 			func(at time.Duration, _ []Finding) { looks = append(looks, at) })
 		if err != nil || got.Verdict != Fail || !slices.Equal(got.Findings, w.findings) || !slices.Equal(looks, []time.Duration{0, 5 * sec, 7 * sec}) {
 			t.Errorf("got %+v, %v with looks at %v", got, err, looks)
@@ -119,10 +119,10 @@ func TestRunReportsEachLookAndWakesEarly(t *testing.T) {
 func TestRunErrorsAreNoVerdict(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		drift := fault.Lost.Errorf("drift")
-		expect := func(ctx context.Context, want fault.Class, sched Schedule, check Check, w cluster) {
+		expect := func(ctx context.Context, want fault.Class, sched Schedule, check checker, w cluster) {
 			t.Helper()
 			w.trouble = time.Now().Add(2 * sec)
-			if got, err := Run(ctx, sched, []Check{check}, w, nil); fault.Of(err) != want || got.Verdict != "" {
+			if got, err := (Checks{check}).Run(ctx, sched, w, nil); fault.Of(err) != want || got.Verdict != "" {
 				t.Errorf("got %+v, %v; want class %d", got, err, want)
 			}
 		}

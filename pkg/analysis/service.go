@@ -12,14 +12,8 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 )
 
-// APIServer is the way to the Services of a cluster from outside it. Transport adds the credentials.
-type APIServer struct {
-	URL       *url.URL
-	Transport http.RoundTripper
-}
-
-// InCluster reports whether a Prometheus's address names a Service, and is no URL.
-func InCluster(address string) bool { return strings.HasPrefix(address, "service/") }
+// APIServer gives the way to the Services of a cluster from outside it: a URL, and a transport that adds the credentials.
+type APIServer func() (*url.URL, http.RoundTripper, error)
 
 // No part of the path starts with a dot, so none leads out of the Service's proxy.
 var serviceSyntax = regexp.MustCompile(`^service/([a-z0-9-]+)/((?:https?:)?[a-z0-9-]+:[a-z0-9-]+)((?:/[\w~-][\w.~-]*)*)/?$`)
@@ -29,7 +23,7 @@ type service struct{ namespace, name, path string }
 
 func (s *service) String() string { return "service/" + s.namespace + "/" + s.name + s.path }
 
-func newProxied(spec Spec) (*prometheus, error) {
+func newProxied(spec Spec, api APIServer) (*prometheus, error) {
 	parts := serviceSyntax.FindStringSubmatch(spec.Prometheus)
 	if parts == nil {
 		return nil, fault.Invalid.Errorf("--prometheus is not a Service's port: write it as service/NAMESPACE/[https:]NAME:PORT[/PATH]")
@@ -55,11 +49,16 @@ func newProxied(spec Spec) (*prometheus, error) {
 		}
 	}
 	p := &prometheus{service: &service{parts[1], parts[2], parts[3]}, credentials: credentials{header: header}}
-	if api := spec.APIServer; api != nil {
-		p.base = api.URL.JoinPath("/api/v1/namespaces", p.service.namespace, "services", p.service.name, "proxy", p.service.path)
-		p.client = newClient(nil)
-		p.client.Transport = api.Transport
+	if api == nil {
+		return p, nil
 	}
+	base, transport, err := api()
+	if err != nil {
+		return nil, err
+	}
+	p.base = base.JoinPath("/api/v1/namespaces", p.service.namespace, "services", p.service.name, "proxy", p.service.path)
+	p.client = newClient(nil)
+	p.client.Transport = transport
 	return p, nil
 }
 

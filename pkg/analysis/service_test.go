@@ -33,10 +33,14 @@ func TestThroughAPIServer(t *testing.T) {
 			answer(tc.status, tc.body)(w, r)
 		})
 		base, _ := url.Parse(server.URL + "/k8s")
-		expectLook(t, only(t, Spec{
+		api := func() (*url.URL, http.RoundTripper, error) { return base, server.Client().Transport, nil }
+		checks, err := NewChecks(api, Spec{
 			Prometheus: "service/mon/https:prom:web/a.b/", PrometheusHeaders: []string{"X-Org=shop"}, Query: "m", Max: new(1.0),
-			APIServer: &APIServer{base, server.Client().Transport},
-		}), tc.want, tc.says)
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectLook(t, checks[0], tc.want, tc.says)
 	}
 }
 
@@ -55,7 +59,7 @@ func TestBadServicesAreRefused(t *testing.T) {
 		{Prometheus: good, PrometheusHeaders: []string{"Impersonate-User=a"}},
 	} {
 		spec.Query, spec.Max = "m", new(1.0)
-		if _, err := Checks(spec); fault.Of(err) != fault.Invalid || strings.Contains(err.Error(), secret) {
+		if _, err := NewChecks(nil, spec); fault.Of(err) != fault.Invalid || strings.Contains(err.Error(), secret) {
 			t.Errorf("%+v: got %v", spec, err)
 		}
 	}

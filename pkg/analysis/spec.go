@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -9,7 +8,7 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 )
 
-// Spec describes the checks of a run. A zero field is "not given".
+// Spec describes the checks of a run. A zero field is "not given". Release records hold digests of its JSON.
 type Spec struct {
 	// Name tells these checks from others of their kinds.
 	Name string `json:"name,omitempty"`
@@ -18,9 +17,6 @@ type Spec struct {
 	Query      string   `json:"query,omitempty"`
 	Max        *float64 `json:"max,omitempty"`
 	Min        *float64 `json:"min,omitempty"`
-
-	// APIServer is needed to ask a Prometheus that is given as service/NAMESPACE/NAME:PORT.
-	APIServer *APIServer `json:"-"`
 
 	// Preset names a proxy, whose metrics stand in for the selectors and series that are not given.
 	Preset string `json:"preset,omitempty"`
@@ -58,85 +54,12 @@ type Spec struct {
 	WebhookHeaders []string `json:"webhookHeaders,omitempty"` // K=V
 }
 
-// Checks builds the checks that the specs ask for, which may be none. It refuses whatever can be seen to be wrong without
-// using the network.
-func Checks(specs ...Spec) (all []Check, err error) {
-	for _, spec := range specs {
-		checks, err := spec.checks()
-		if err != nil && spec.Name != "" {
-			return nil, fmt.Errorf("check %s: %w", spec.Name, err)
-		} else if err != nil {
-			return nil, err
-		}
-		all = append(all, checks...)
-	}
-	compared := comparisons(all)
-	for _, c := range compared {
-		c.tests = len(compared)
-	}
-	return all, nil
-}
-
-func comparisons(checks []Check) (found []*comparison) {
-	for _, check := range checks {
-		if c, ok := check.(*comparison); ok {
-			found = append(found, c)
-		}
-	}
-	return found
-}
-
-// Compares reports whether any of the checks judges a window, and so can tell when it has seen enough.
-func Compares(checks []Check) bool { return len(comparisons(checks)) > 0 }
-
 // named is what findings call one of the spec's checks.
 func (s Spec) named(kind string) string {
 	if s.Name == "" {
 		return kind
 	}
 	return s.Name + "/" + kind
-}
-
-func (s Spec) checks() ([]Check, error) {
-	if _, known := presets()[s.Preset]; !known && s.Preset != "" {
-		return nil, fault.Invalid.Errorf("unknown --preset %q: use traefik, istio or ingress-nginx", s.Preset)
-	}
-	s = s.withPreset()
-	if err := s.complete(); err != nil {
-		return nil, err
-	}
-	var checks []Check
-	if s.Prometheus != "" {
-		source, err := newPrometheus(s)
-		if err != nil {
-			return nil, err
-		}
-		if checks, err = newComparisons(source, s); err != nil {
-			return nil, err
-		}
-		if s.Query != "" {
-			check, err := newThreshold(source, s)
-			if err != nil {
-				return nil, err
-			}
-			checks = append(checks, check)
-		}
-	}
-	if s.ProbeURL != "" {
-		check, err := newProbe(s)
-		if err != nil {
-			return nil, err
-		}
-		checks = append(checks, check)
-	}
-	if s.Webhook != "" {
-		check, err := newWebhook(s)
-		if err != nil {
-			return nil, err
-		}
-		checks = append(checks, check)
-	}
-	return checks, nil
 }
 
 // complete refuses an option that lacks its partner. Ignoring it would pass a release on fewer checks than were meant.
@@ -193,8 +116,8 @@ func (s Spec) complete() error {
 	return nil
 }
 
-// Queries returns the spec without its probe and webhook: the part that can be tried before there are new pods.
-func (s Spec) Queries() Spec {
+// queries returns the spec without its probe and webhook: the part that can be tried before there are new pods.
+func (s Spec) queries() Spec {
 	s.ProbeURL, s.ProbeHost, s.ProbeHeaders, s.ExpectStatus, s.ExpectBody = "", "", nil, "", ""
 	s.Webhook, s.WebhookHeaders = "", nil
 	if s.NeedsIsolation() {

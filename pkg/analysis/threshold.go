@@ -51,7 +51,7 @@ func newThreshold(source *prometheus, spec Spec) (*threshold, error) {
 	return &threshold{spec.named("threshold"), source, query, notPlain == nil && !constants.MatchString(stored.metric), b}, nil
 }
 
-func (t *threshold) Look(ctx context.Context, s Subject) (Finding, error) {
+func (t *threshold) look(ctx context.Context, s Subject) (Finding, error) {
 	query, err := t.query.render(s.placeholders())
 	if err != nil {
 		return Finding{}, err

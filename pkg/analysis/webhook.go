@@ -73,7 +73,7 @@ func (w *webhook) request(ctx context.Context, target *url.URL, s Subject) (*htt
 	return request, nil
 }
 
-func (w *webhook) Look(ctx context.Context, s Subject) (Finding, error) {
+func (w *webhook) look(ctx context.Context, s Subject) (Finding, error) {
 	target, err := w.url.url(s.placeholders())
 	if err != nil {
 		return Finding{}, err

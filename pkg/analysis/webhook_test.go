@@ -36,7 +36,7 @@ func TestWebhookRequest(t *testing.T) {
 		requests <- strings.Join([]string{r.Method, r.URL.Path, r.Header.Get("Content-Type"), r.Header.Get("X-Team"), string(body)}, " ")
 	})
 	spec := Spec{Name: "smoke", Webhook: server.URL + "/<<.Workload>>", WebhookHeaders: []string{"X-Team=a"}}
-	_, err := only(t, spec).Look(t.Context(), Subject{
+	_, err := only(t, spec).look(t.Context(), Subject{
 		Namespace: "shop", Workload: "web", Release: "r1", Weight: 20, Since: time.Unix(60, 5),
 		CanaryRevision: "b", CanaryService: "web-canary", CanaryPods: []string{"p"}, StableRevision: "a", StableService: "web",
 	})
@@ -45,7 +45,7 @@ func TestWebhookRequest(t *testing.T) {
 	if got := <-requests; got != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
-	if checks, err := Checks(spec.Queries()); len(checks) > 0 || err != nil {
+	if checks, err := NewChecks(nil, spec.queries()); len(checks) > 0 || err != nil {
 		t.Errorf("the queries have %d checks, %v", len(checks), err)
 	}
 }

@@ -30,6 +30,32 @@ type podMemory struct {
 	fault    string // kept, so that a pod that recovers between two looks still counts
 }
 
+// watch runs the checks. Comparisons judge the window that an earlier run of them opened, so a retry is no second chance.
+func (s *session) watch(ctx context.Context, checks analysis.Checks, schedule analysis.Schedule, digest string) (analysis.Outcome, error) {
+	eye := &watcher{session: s, seen: map[string]podMemory{}, since: time.Now()}
+	if window, open := s.shown.release.Windows[digest]; open && window.Since.Before(eye.since) {
+		eye.since, schedule.Began = window.Since, window.Since
+		s.logf("judging from %s, when these checks first ran", window.Since.Format(time.RFC3339))
+	} else if checks.Compares() {
+		eye.unsaved = digest
+	}
+	eye.until, eye.shortest = eye.since.Add(schedule.Duration), schedule.MinDuration
+	table := &lookTable{logf: s.logf}
+	outcome, err := checks.Run(ctx, schedule, eye, table.show)
+	if err == nil && outcome.Verdict == analysis.Pass {
+		// A watch may have been down or silent, so a pass needs a look that is known to be new.
+		s.view.Reset()
+		var last []analysis.Finding
+		if _, last, err = eye.Observe(ctx); err == nil && last[0].Verdict != analysis.Pass {
+			outcome.Verdict, outcome.Message, outcome.Findings = last[0].Verdict, "pods, at the end: "+last[0].Detail, last
+		}
+	}
+	if err == nil && outcome.Verdict != analysis.Fail {
+		err = eye.saveWindow(ctx)
+	}
+	return outcome, err
+}
+
 func (v *watcher) Observe(ctx context.Context) (analysis.Subject, []analysis.Finding, error) {
 	var w *world
 	err := v.advance(ctx, func(ctx context.Context, look *world) (kube.Move, error) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -11,42 +13,9 @@ import (
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
-	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/record"
-	"github.com/canary-step/canary-step/internal/stats"
 	"github.com/canary-step/canary-step/pkg/analysis"
 )
-
-// The values that a zero Schedule stands for.
-const (
-	DefaultDuration = time.Minute
-	DefaultInterval = 5 * time.Second
-	// These apply with a comparison, which ends as soon as it has seen enough.
-	DefaultComparisonDuration    = stats.DefaultDuration
-	DefaultComparisonMinDuration = stats.DefaultMinDuration
-)
-
-// OnFail is what Verify does the moment that a check fails.
-type OnFail string
-
-const (
-	// Cut takes the traffic off the new pods and stops the release. Where no route can do that, it is Abort.
-	Cut OnFail = "cut"
-	// Abort rolls the release back.
-	Abort OnFail = "abort"
-	// Keep changes nothing but the recorded verdict.
-	Keep OnFail = "keep"
-)
-
-// Verification is the target of Verify. Pod health and drift are checked whatever it holds.
-type Verification struct {
-	Checks   []analysis.Spec
-	Schedule analysis.Schedule
-	// OnFail is Cut when empty.
-	OnFail OnFail
-
-	checks []analysis.Check
-}
 
 // Verify watches the new pods until the checks pass, fail or run out of time.
 func Verify(ctx context.Context, opts Options, v Verification) (Result, error) {
@@ -54,39 +23,6 @@ func Verify(ctx context.Context, opts Options, v Verification) (Result, error) {
 		return refuse(opts, err)
 	}
 	return run(ctx, opts, step{reason: "Verified", do: func(ctx context.Context, s *session) (string, error) { return s.verify(ctx, v) }})
-}
-
-func (v *Verification) normalize() (err error) {
-	v.OnFail = cmp.Or(v.OnFail, Cut)
-	if v.OnFail != Cut && v.OnFail != Abort && v.OnFail != Keep {
-		return fault.Invalid.Errorf("unknown --on-fail %q; use cut, abort or keep", v.OnFail)
-	}
-	v.checks, err = analysis.Checks(v.Checks...)
-	schedule, longest := &v.Schedule, DefaultDuration
-	if analysis.Compares(v.checks) {
-		longest = DefaultComparisonDuration
-		schedule.MinDuration = cmp.Or(schedule.MinDuration, min(DefaultComparisonMinDuration, cmp.Or(schedule.Duration, longest)))
-	}
-	schedule.Duration = cmp.Or(schedule.Duration, max(longest, schedule.MinDuration))
-	schedule.Interval = cmp.Or(schedule.Interval, min(DefaultInterval, schedule.Duration))
-	return cmp.Or(err, schedule.Validate())
-}
-
-// Longest is how long the verification may take, or zero if it is not valid.
-func (v Verification) Longest() time.Duration {
-	if v.normalize() != nil {
-		return 0
-	}
-	return v.Schedule.Duration
-}
-
-// digest identifies these checks at the release's present stage. Nothing more is stored, as checks may hold credentials.
-func (v *Verification) digest(release *record.Release) string {
-	var essence []analysis.Spec
-	for _, spec := range v.Checks {
-		essence = append(essence, spec.Essence())
-	}
-	return names.Digest([]any{essence, release.Stage()})
 }
 
 func (s *session) verify(ctx context.Context, v Verification) (string, error) {
@@ -118,7 +54,8 @@ func (s *session) verify(ctx context.Context, v Verification) (string, error) {
 			return "", err
 		}
 	}
-	if v.checks, err = s.checks(v.Checks); err != nil {
+	checks, err := analysis.NewChecks(s.apiServer, v.Checks...)
+	if err != nil {
 		return "", err
 	}
 	if err := s.permit(ctx, w); err != nil {
@@ -129,7 +66,7 @@ func (s *session) verify(ctx context.Context, v Verification) (string, error) {
 			return "", err
 		}
 	}
-	outcome, err := s.watch(ctx, v, verdict.Of)
+	outcome, err := s.watch(ctx, checks, v.Schedule, verdict.Of)
 	if s.result.Findings, s.result.Looks = outcome.Findings, outcome.Looks; err != nil {
 		return "", err
 	}
@@ -150,56 +87,14 @@ func (s *session) verify(ctx context.Context, v Verification) (string, error) {
 	return outcome.Message, err
 }
 
-// errNotIsolated refuses the checks that cannot do without a canary Service, if there are any.
-func (v *Verification) errNotIsolated() error {
-	if i := slices.IndexFunc(v.Checks, analysis.Spec.NeedsIsolation); i >= 0 {
-		return fault.Invalid.Errorf("--preset %s tells the new pods by their own Service, which they have only with isolated traffic: "+
-			"give the batch a weight or a match, or compare the pods' own metrics with --requests and --errors", v.Checks[i].Preset)
+// apiServer is the way to a Prometheus that is given as a Service.
+func (s *session) apiServer() (*url.URL, http.RoundTripper, error) {
+	base, _, errURL := rest.DefaultServerUrlFor(s.Config)
+	transport, err := rest.TransportFor(s.Config)
+	if err := cmp.Or(errURL, err); err != nil {
+		return nil, nil, fault.Invalid.Errorf("set up the way to Prometheus through the API server: %w; check the kubeconfig", err)
 	}
-	return nil
-}
-
-// checks builds checks that can reach a Prometheus through the step's API server.
-func (s *session) checks(specs []analysis.Spec) ([]analysis.Check, error) {
-	specs = slices.Clone(specs)
-	for i, spec := range specs {
-		if !analysis.InCluster(spec.Prometheus) {
-			continue
-		}
-		base, _, errURL := rest.DefaultServerUrlFor(s.Config)
-		transport, err := rest.TransportFor(s.Config)
-		if err := cmp.Or(errURL, err); err != nil {
-			return nil, fault.Invalid.Errorf("set up the way to Prometheus through the API server: %w; check the kubeconfig", err)
-		}
-		specs[i].APIServer = &analysis.APIServer{URL: base, Transport: transport}
-	}
-	return analysis.Checks(specs...)
-}
-
-// watch runs the checks. Comparisons judge the window that an earlier run of them opened, so a retry is no second chance.
-func (s *session) watch(ctx context.Context, v Verification, digest string) (analysis.Outcome, error) {
-	eye := &watcher{session: s, seen: map[string]podMemory{}, since: time.Now()}
-	if window, open := s.shown.release.Windows[digest]; open && window.Since.Before(eye.since) {
-		eye.since, v.Schedule.Began = window.Since, window.Since
-		s.logf("judging from %s, when these checks first ran", window.Since.Format(time.RFC3339))
-	} else if analysis.Compares(v.checks) {
-		eye.unsaved = digest
-	}
-	eye.until, eye.shortest = eye.since.Add(v.Schedule.Duration), v.Schedule.MinDuration
-	table := &lookTable{logf: s.logf}
-	outcome, err := analysis.Run(ctx, v.Schedule, v.checks, eye, table.show)
-	if err == nil && outcome.Verdict == analysis.Pass {
-		// A watch may have been down or silent, so a pass needs a look that is known to be new.
-		s.view.Reset()
-		var last []analysis.Finding
-		if _, last, err = eye.Observe(ctx); err == nil && last[0].Verdict != analysis.Pass {
-			outcome.Verdict, outcome.Message, outcome.Findings = last[0].Verdict, "pods, at the end: "+last[0].Detail, last
-		}
-	}
-	if err == nil && outcome.Verdict != analysis.Fail {
-		err = eye.saveWindow(ctx)
-	}
-	return outcome, err
+	return base, transport, nil
 }
 
 // probeFrom is when a probe may first be sent. A gateway confirms a route before it serves it, and until then the
@@ -262,25 +157,11 @@ func (s *session) fail(ctx context.Context, onFail OnFail, verdict record.Verdic
 	return fault.Failed.Errorf("verification failed: %s; %s", verdict.Message, done)
 }
 
-// tryQueries asks Prometheus once, with the stable pods standing in for the new ones, so that a bad query or
-// credential is found before the release starts.
+// tryQueries finds a bad query or credential before the release starts.
 func (w *world) tryQueries(ctx context.Context, v *Verification) error {
-	subject := w.subject()
-	subject.CanaryPods, subject.CanaryRevision, subject.CanaryService = subject.StablePods, subject.StableRevision, subject.StableService
-	subject.Since, subject.Until = time.Now(), time.Now()
-	var queries []analysis.Spec
-	for _, spec := range v.Checks {
-		queries = append(queries, spec.Queries())
-	}
-	checks, err := w.session.checks(queries)
-	for _, check := range checks {
-		finding, err := check.Look(ctx, subject)
-		if err != nil {
-			return err
-		}
-		if finding.Verdict != analysis.Pass && (finding.Comparison == nil || finding.Comparison.Blind) {
-			w.session.warnf("the %s check would not pass for the stable pods now: %s", finding.Check, finding.Detail)
-		}
+	doubts, err := analysis.TryQueries(ctx, w.session.apiServer, v.Checks, w.subject())
+	for _, finding := range doubts {
+		w.session.warnf("the %s check would not pass for the stable pods now: %s", finding.Check, finding.Detail)
 	}
 	return err
 }

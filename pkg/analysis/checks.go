@@ -1,0 +1,113 @@
+package analysis
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/canary-step/canary-step/internal/fault"
+)
+
+// checker is one check. It may keep state from look to look, so its looks never overlap.
+type checker interface {
+	// look returns promptly once ctx ends. A fault that may go away is an Inconclusive finding; an error ends the run.
+	look(ctx context.Context, s Subject) (Finding, error)
+}
+
+// Checks are what some specs ask for, which may be nothing. They serve one Run.
+type Checks []checker
+
+// NewChecks refuses whatever can be seen to be wrong without using the network. api may be nil, and then a Prometheus
+// that is given as service/NAMESPACE/NAME:PORT cannot be asked.
+func NewChecks(api APIServer, specs ...Spec) (checks Checks, err error) {
+	for _, spec := range specs {
+		more, err := spec.checks(api)
+		if err != nil && spec.Name != "" {
+			return nil, fmt.Errorf("check %s: %w", spec.Name, err)
+		} else if err != nil {
+			return nil, err
+		}
+		checks = append(checks, more...)
+	}
+	compared := checks.comparisons()
+	for _, c := range compared {
+		c.tests = len(compared)
+	}
+	return checks, nil
+}
+
+// Compares reports whether any of the checks judges a window, and so can tell when it has seen enough.
+func (c Checks) Compares() bool { return len(c.comparisons()) > 0 }
+
+func (c Checks) comparisons() (found []*comparison) {
+	for _, check := range c {
+		if compared, ok := check.(*comparison); ok {
+			found = append(found, compared)
+		}
+	}
+	return found
+}
+
+// TryQueries asks Prometheus once, with the stable pods standing in for the new ones, so that a bad query or credential
+// is found before a release starts. It returns the findings of the checks that would not pass.
+func TryQueries(ctx context.Context, api APIServer, specs []Spec, s Subject) (doubts []Finding, err error) {
+	s.CanaryPods, s.CanaryRevision, s.CanaryService = s.StablePods, s.StableRevision, s.StableService
+	s.Since, s.Until = time.Now(), time.Now()
+	var queries []Spec
+	for _, spec := range specs {
+		queries = append(queries, spec.queries())
+	}
+	checks, err := NewChecks(api, queries...)
+	for _, check := range checks {
+		finding, err := check.look(ctx, s)
+		if err != nil {
+			return doubts, err
+		}
+		if finding.Verdict != Pass && (finding.Comparison == nil || finding.Comparison.Blind) {
+			doubts = append(doubts, finding)
+		}
+	}
+	return doubts, err
+}
+
+func (s Spec) checks(api APIServer) (Checks, error) {
+	if _, known := presets()[s.Preset]; !known && s.Preset != "" {
+		return nil, fault.Invalid.Errorf("unknown --preset %q: use traefik, istio or ingress-nginx", s.Preset)
+	}
+	s = s.withPreset()
+	if err := s.complete(); err != nil {
+		return nil, err
+	}
+	var checks Checks
+	if s.Prometheus != "" {
+		source, err := newPrometheus(s, api)
+		if err != nil {
+			return nil, err
+		}
+		if checks, err = newComparisons(source, s); err != nil {
+			return nil, err
+		}
+		if s.Query != "" {
+			check, err := newThreshold(source, s)
+			if err != nil {
+				return nil, err
+			}
+			checks = append(checks, check)
+		}
+	}
+	if s.ProbeURL != "" {
+		check, err := newProbe(s)
+		if err != nil {
+			return nil, err
+		}
+		checks = append(checks, check)
+	}
+	if s.Webhook != "" {
+		check, err := newWebhook(s)
+		if err != nil {
+			return nil, err
+		}
+		checks = append(checks, check)
+	}
+	return checks, nil
+}
