@@ -13,12 +13,7 @@ import (
 
 // ReadText reads a file that is not YAML, with the same size limit and the same tolerance for how it was saved.
 func ReadText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fault.Invalid.Errorf("%w: check the path", err)
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	data, err := readPath(path)
 	if err != nil {
 		return "", fault.Invalid.Errorf("%w: check the path", err)
 	}
@@ -31,6 +26,18 @@ func ReadText(path string) (string, error) {
 	}
 	return string(data), err
 }
+
+func readPath(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return readBounded(file)
+}
+
+// readBounded reads just enough to tell that there is too much.
+func readBounded(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxSize+1)) }
 
 // text returns data as UTF-8 with no byte order mark and with LF line ends.
 func (s source) text(data []byte) ([]byte, error) {

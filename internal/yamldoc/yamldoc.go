@@ -7,10 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -20,12 +16,6 @@ import (
 const (
 	maxSize  = 1 << 20
 	maxDepth = 64
-)
-
-var (
-	syntaxError   = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	blank         = regexp.MustCompile(`^ *(#|$)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
 // Doc is one document of a file, or one item of a List.
@@ -46,23 +36,21 @@ func (s source) errorf(line int, format string, args ...any) error {
 
 // ReadFile parses the file at path, or stdin if path is "-".
 func ReadFile(path string, stdin io.Reader) ([]Doc, error) {
-	name, r := "stdin", stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fault.Invalid.Errorf("%w: give the path of a YAML or JSON file, or - for stdin", err)
-		}
-		defer func() { _ = file.Close() }()
-		name, r = path, file
-	}
-	if r == nil {
+	var data []byte
+	var err error
+	switch {
+	case path != "-":
+		data, err = readPath(path)
+	case stdin == nil:
 		return nil, fault.Invalid.Errorf("there is no stdin to read: give the path of a YAML or JSON file")
+	default:
+		path = "stdin"
+		data, err = readBounded(stdin)
 	}
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	if err != nil {
 		return nil, fault.Invalid.Errorf("%w: give the path of a YAML or JSON file, or - for stdin", err)
 	}
-	return Parse(name, data)
+	return Parse(path, data)
 }
 
 // Parse returns the documents in data. Empty ones are dropped, and a `kind: List` gives its items.
@@ -112,50 +100,6 @@ func (s source) parseYAML(data []byte) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, doc.Content...)
 	}
-}
-
-// syntax rewrites the parser's error, which names no line for the first line or for an unknown anchor.
-func (s source) syntax(data []byte, err error) error {
-	line, problem := 1, err.Error()
-	if match := syntaxError.FindStringSubmatch(problem); match != nil {
-		problem = match[2]
-		if n, err := strconv.Atoi(match[1]); err == nil {
-			line = n
-		}
-	}
-	if match := unknownAnchor.FindStringSubmatch(problem); match != nil {
-		before, _, _ := bytes.Cut(data, []byte("*"+match[1]))
-		return s.errorf(lineAfter(before), "an alias has no anchor: define the anchor first, or quote a value that starts with *")
-	}
-	if strings.HasPrefix(problem, "exceeded max depth") {
-		return s.tooDeep(line)
-	}
-	if at, cause := pasted(data, line); cause != "" {
-		return s.errorf(at, "not valid YAML or JSON: %s", cause)
-	}
-	return s.errorf(line, "not valid YAML or JSON (%s): check the indentation, quotes and brackets from this line on", problem)
-}
-
-// pasted looks around a line for what copying from a web page leaves behind. The parser may be a line off either way,
-// not counting blank lines and comments before it.
-func pasted(data []byte, line int) (at int, cause string) {
-	lines := strings.Split(string(data), "\n")
-	first := min(line-1, len(lines))
-	for first > 1 && blank.MatchString(lines[first-1]) {
-		first--
-	}
-	for _, text := range lines {
-		switch at++; {
-		case at < first || at > line+1:
-		case strings.HasPrefix(text, "```"):
-			return at, "the line is a Markdown fence; remove it, and its pair"
-		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
-			return at, "the line is indented with a tab; use spaces"
-		case strings.Contains(text, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(text, " -"), "\u00a0"):
-			return at, "the line has a no-break space (U+00A0); type a plain one"
-		}
-	}
-	return 0, ""
 }
 
 func (s source) flatten(docs []Doc, n *yaml.Node) ([]Doc, error) {

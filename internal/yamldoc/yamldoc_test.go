@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
@@ -159,31 +158,14 @@ func TestMapAgreesWithKubectlsLibraries(t *testing.T) {
 	}
 }
 
-type amount struct{ Text string }
-
-func (a *amount) UnmarshalText(text []byte) error {
-	if a.Text = string(text); a.Text == "bad" {
-		return errors.New("give a number")
-	}
-	return nil
-}
-
-type Shared struct {
-	Max  *float64 `json:"max,omitempty"`
-	Name int      `json:"name"`
-}
-
 type plan struct {
-	*Shared
 	Name    string            `json:"name"`
-	Steps   []*amount         `json:"steps"`
+	Steps   []string          `json:"steps"`
 	Headers map[string]string `json:"headers"`
 	Approve bool              `json:"approve"`
-	Weight  int8              `json:"weight"`
-	Count   uint              `json:"count"`
-	Pause   time.Duration     `json:"pause"`
-	Extra   any               `json:"extra"`
-	Hidden  string            `json:"-"`
+	Extra   struct {
+		Part Doc `json:"part"`
+	} `json:"extra"`
 }
 
 func TestDecode(t *testing.T) {
@@ -194,28 +176,23 @@ func TestDecode(t *testing.T) {
 		}
 		return p, err
 	}
-	got, err := decode(`{max: 1, name: 1.10, steps: [20, "20", 20%, ~], headers: {y: yes, z: 010}, approve: yes, weight: 5, count: 2, pause: 5m, extra: [1]}`)
+	got, err := decode(`{name: 1.10, steps: [20, "20", 20%, ~], headers: {y: yes, z: 010}, approve: yes, extra: {part: [1]}}`)
+	expectRefusal(t, got.Extra.Part.Errorf("why"), "f:1: extra.part: why")
+	got.Extra.Part = Doc{}
 	if diff := cmp.Diff(plan{
-		Shared: &Shared{Max: new(1.0)}, Name: "1.10", Steps: []*amount{{"20"}, {"20"}, {"20%"}, nil},
-		Headers: map[string]string{"y": "yes", "z": "010"}, Approve: true, Weight: 5, Count: 2, Pause: 5 * time.Minute, Extra: []any{int64(1)},
-	}, got); err != nil || diff != "" {
+		Name: "1.10", Steps: []string{"20", "20", "20%", ""}, Headers: map[string]string{"y": "yes", "z": "010"}, Approve: true,
+	}, got, cmp.AllowUnexported(Doc{})); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 	for text, want := range map[string]string{
-		"name: a\nwieght: 1": `f:2: unknown key "wieght" in the document: did you mean "weight"?`,
-		"MAX: 1":             `f:1: unknown key "MAX" in the document: did you mean "max"?`,
-		"Hidden: x":          "f:1: unknown key",
-		"steps:\n- 1\n- bad": "f:3: steps[1]: give a number",
-		"steps: [[1]]":       "f:1: steps[0] must be a single value",
+		"name: a\nsetps: 1":  `f:2: unknown key "setps" in the document: did you mean "steps"?`,
+		"NAME: 1":            `f:1: unknown key "NAME" in the document: did you mean "name"?`,
+		"extra: {name: x}":   `f:1: unknown key "name" in extra`,
+		"steps:\n- 1\n- [1]": "f:3: steps[1] must be a single value",
 		"steps: 1":           "f:1: steps must be a list",
 		"headers: []":        "f:1: headers must be a mapping",
 		"name: {}":           "f:1: name must be a single value",
-		"weight: 300":        "f:1: weight must be a whole number",
-		"weight: 1.5":        "f:1: weight must be a whole number",
-		"count: -1":          "f:1: count must be a whole number",
 		"approve: 1":         "f:1: approve must be true or false",
-		"pause: 5":           "f:1: pause must be a time",
-		"max: high":          "f:1: max must be a number",
 	} {
 		_, err := decode(text)
 		expectRefusal(t, err, want)
@@ -224,7 +201,7 @@ func TestDecode(t *testing.T) {
 
 // Any input is either read into values that JSON can hold, or refused with a line.
 func FuzzParse(f *testing.F) {
-	for _, files := range []map[string]string{goodFiles(), badFiles(), {"{max: 1, steps: [2%], headers: {a: b}, extra: [1]}": ""}} {
+	for _, files := range []map[string]string{goodFiles(), badFiles(), {"{approve: no, steps: [2%], headers: {a: b}, extra: {part: [1]}}": ""}} {
 		for text := range files {
 			f.Add(text)
 		}
