@@ -4,9 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/wrap"
 	"github.com/canary-step/canary-step/internal/wrap/github"
@@ -44,22 +41,4 @@ func (in *input) arguments() ([]string, error) {
 	}
 	in.Args = append([]string{in.Args[0], name}, flags...)
 	return in.Args, nil
-}
-
-// clientConfig prefers the kubeconfig that an action got as content. That stays in memory, and no error quotes it.
-func (in *input) clientConfig(rules *clientcmd.ClientConfigLoadingRules, overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
-	if in.kubeconfig == "" {
-		return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
-	}
-	const advice = "give it the whole content of the file, not a path or base64, with certificates inline and a current context"
-	config, err := clientcmd.Load([]byte(in.kubeconfig))
-	if err != nil {
-		in.failf("the input kubeconfig cannot be parsed; %s", advice)
-		config = api.NewConfig()
-	}
-	loader := clientcmd.NewDefaultClientConfig(*config, overrides)
-	if _, err := loader.ClientConfig(); err != nil {
-		in.failf("the input kubeconfig has no usable context; %s", advice)
-	}
-	return loader
 }

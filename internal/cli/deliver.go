@@ -13,9 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/plan"
@@ -62,32 +59,6 @@ func (in *input) delivery(argv []string, namespace string) (*steps.Delivery, err
 		}
 		return nil
 	}}, nil
-}
-
-// target returns the variables that point Helm and kubectl at the workload's cluster and namespace: anywhere else, nothing
-// would hold what they deliver. It writes a kubeconfig with just the context, to go before the user's.
-func (in *input) target(file, namespace string) ([]string, error) {
-	variables := []string{"HELM_NAMESPACE=" + namespace, "POD_NAMESPACE=" + namespace, "HELM_KUBECONTEXT="}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = in.text("kubeconfig"), nil
-	config, err := rules.Load()
-	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig: %w", err)
-	}
-	if name := in.text("context"); name != "" {
-		config.CurrentContext = name
-	}
-	current := config.Contexts[config.CurrentContext]
-	if current == nil {
-		return variables, nil // In a pod.
-	}
-	current.Namespace = namespace
-	first := api.Config{CurrentContext: config.CurrentContext, Contexts: map[string]*api.Context{config.CurrentContext: current}}
-	if err := clientcmd.WriteToFile(first, file); err != nil {
-		return nil, fmt.Errorf("write its kubeconfig: %w", err)
-	}
-	files := append([]string{file}, rules.GetLoadingPrecedence()...)
-	return append(variables, "KUBECONFIG="+strings.Join(files, string(filepath.ListSeparator))), nil
 }
 
 // lineWriter passes on whole lines, as safeWriter needs.

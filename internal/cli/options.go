@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/canary-step/canary-step/internal/command"
 	"github.com/canary-step/canary-step/internal/plan"
 	"github.com/canary-step/canary-step/internal/yamldoc"
@@ -31,24 +29,6 @@ func (in *input) options() steps.Options {
 		in.connect(&opts)
 	}
 	return opts
-}
-
-func (in *input) connect(opts *steps.Options) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = in.text("kubeconfig"), nil
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: in.text("context")}
-	loader := in.clientConfig(rules, overrides)
-	var err error
-	if opts.Config, err = loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {
-		in.failf("no cluster is configured; give --kubeconfig, set KUBECONFIG, or run in a pod")
-	} else if err != nil {
-		in.failf("read the kubeconfig: %v; check --kubeconfig and --context", err)
-	}
-	if opts.Namespace == "" && err == nil {
-		if opts.Namespace, _, err = loader.Namespace(); err != nil {
-			in.failf("find the namespace: %v; give --namespace", err)
-		}
-	}
 }
 
 func (in *input) source() steps.Source {

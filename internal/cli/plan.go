@@ -12,11 +12,6 @@ import (
 	"github.com/canary-step/canary-step/pkg/workload"
 )
 
-// planFlags are the common flags that a plan can hold.
-func planFlags() []string {
-	return []string{"workload", "namespace", "service", "route", "settle", "timeout", "ttl", "max-load"}
-}
-
 // withPlan reads a plan for run or check.
 func (in *input) withPlan(step func(context.Context, steps.Options, steps.Plan) (steps.Result, error)) action {
 	in.refuse("the plan says that for each stage", "replicas", "weight", "traffic", "style", "partition-means", "failure-threshold", "canary-label", "canary-annotation")
@@ -93,7 +88,7 @@ func (in *input) plan() *plan.Plan {
 	}
 	planned := inputOf(file.Common)
 	file.Common = nil
-	for _, name := range planFlags() {
+	for _, name := range plan.CommonFlags() {
 		if len(in.raw(name)) == 0 || name == "workload" {
 			in.values[name] = planned.values[name]
 		}
@@ -123,24 +118,4 @@ func (in *input) stages(file *plan.Plan) steps.Plan {
 		p.Stages = append(p.Stages, stage)
 	}
 	return p
-}
-
-func inputOf(args plan.Args) *input {
-	in := &input{Process: Process{Getenv: func(string) string { return "" }}, values: map[string]*value{}}
-	for _, arg := range args {
-		if in.values[arg.Name] == nil {
-			in.values[arg.Name] = &value{}
-		}
-		_ = in.values[arg.Name].Set(arg.Value) // It takes any text.
-	}
-	return in
-}
-
-// refuse turns down flags on the command line that would have no effect. Variables may be meant for other commands.
-func (in *input) refuse(why string, names ...string) {
-	for _, name := range names {
-		if v := in.values[name]; v != nil && len(v.given) > 0 {
-			in.failf("--%s has no effect here, since %s; leave it out", name, why)
-		}
-	}
 }

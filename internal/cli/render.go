@@ -68,9 +68,9 @@ func withoutFiles(p plan.Plan) *plan.Plan {
 	for i := range p.Stages {
 		// Only with the checks file can the other checks be told from its shared settings.
 		shared := p.Stages[i].Args.Get("checks") != ""
-		p.Stages[i].Args = slices.DeleteFunc(slices.Clone(p.Stages[i].Args), func(arg plan.Arg) bool {
-			return arg.Name == "prometheus-user" || slices.ContainsFunc(command.VerifyFlags(), func(f command.Flag) bool {
-				return f.Name == arg.Name && (f.Value == "FILE" || shared && !plan.OfRun(f.Name))
+		p.Stages[i].Args = p.Stages[i].Args.Without(func(name string) bool {
+			return name == "prometheus-user" || slices.ContainsFunc(command.VerifyFlags(), func(f command.Flag) bool {
+				return f.Name == name && (f.Value == "FILE" || shared && !plan.OfRun(f.Name))
 			})
 		})
 	}

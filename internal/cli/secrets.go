@@ -7,11 +7,6 @@ import (
 	"github.com/canary-step/canary-step/internal/command"
 )
 
-// onCommandLine reports whether a flag was given as an argument, not by its variable.
-func (in *input) onCommandLine(name string) bool {
-	return in.values[name] != nil && len(in.values[name].given) > 0
-}
-
 // unused reports whether a flag is a credential that came by its variable for a check that this step does not have.
 // One Secret of variables serves all the steps of a pipeline.
 func (in *input) unused(name string) bool {

@@ -35,6 +35,11 @@ func (f Flag) Env() string {
 	return "CANARY_STEP_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 }
 
+// Has reports whether one of the flags has the name.
+func Has(flags []Flag, name string) bool {
+	return slices.ContainsFunc(flags, func(flag Flag) bool { return flag.Name == name })
+}
+
 // Command is one subcommand.
 type Command struct {
 	Name, Summary, Description string
@@ -47,6 +52,12 @@ type Command struct {
 
 // Flags returns all of the command's flags.
 func (c Command) Flags() []Flag { return slices.Concat(c.Own, Common()) }
+
+// Named returns the command of that name, which must exist.
+func Named(name string) Command {
+	all := All()
+	return all[slices.IndexFunc(all, func(c Command) bool { return c.Name == name })]
+}
 
 // Result is one of the values that every command gives to its engine.
 type Result struct{ Name, Usage string }

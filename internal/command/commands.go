@@ -1,5 +1,7 @@
 package command
 
+import "slices"
+
 // All lists the commands, in the order of a release.
 func All() []Command {
 	return []Command{
@@ -8,7 +10,7 @@ func All() []Command {
 			Description: "Checks permissions, Services, routes and conflicts as the first scale-batch does, and warns of autoscalers and GitOps tools. " +
 				"With --plan it checks every stage, and runs the queries once.",
 			Examples: []string{"check --workload deployment/web --image web:2", "check --plan plan.yaml"},
-			Own:      withPlan(batchFlags(), false),
+			Own:      append(batchFlags(), longOnly(planFlag())...),
 		},
 		{
 			Name: "hold", Summary: "Make a new pod template wait for scale-batch",
@@ -140,8 +142,9 @@ func All() []Command {
 			Description: "Takes the release through every stage and promotes it, or rolls it back if a stage fails. " +
 				"Run again after an interruption, it goes on from where it stopped. At a terminal it asks for approvals.",
 			Examples: []string{"run -f plan.yaml --image web:2"},
-			Own: append(withPlan(sourceFlags(), true),
-				Flag{Name: "keep", Kind: Switch, Usage: "Leave a release that fails as it is, instead of rolling it back."}),
+			Own: slices.Concat([]Flag{planFlag()}, longOnly(sourceFlags()...), []Flag{
+				{Name: "keep", Kind: Switch, Usage: "Leave a release that fails as it is, instead of rolling it back."},
+			}),
 		},
 		{
 			Name: "render", Summary: "Write a plan as a pipeline for Tekton, Argo Workflows or GitHub Actions", Operand: "tekton|argo|github",

@@ -127,11 +127,11 @@ func stageFlags() []Flag {
 		{Name: "pause", Value: "DURATION", Usage: "A time to wait at the end."},
 		{Name: "plan-id", Value: "ID", Usage: "The plan that the stage is part of."},
 		{Name: "step", Value: "N/TOTAL", Usage: "The stage's place in that plan. A stage that the release has left behind is skipped."},
-	}, longOnly(VerifyFlags()))
+	}, longOnly(VerifyFlags()...))
 }
 
 // longOnly leaves -f to another flag.
-func longOnly(flags []Flag) []Flag {
+func longOnly(flags ...Flag) []Flag {
 	for i := range flags {
 		flags[i].Short = ""
 	}
@@ -140,16 +140,6 @@ func longOnly(flags []Flag) []Flag {
 
 func planFlag() Flag {
 	return Flag{Name: "plan", Short: "f", Value: "FILE", Usage: "The plan, or a Kruise Rollout manifest; - is standard input."}
-}
-
-// withPlan adds --plan. It takes the short form from --manifest if it is what the command is mainly given.
-func withPlan(flags []Flag, main bool) []Flag {
-	plan := planFlag()
-	if !main {
-		plan.Short = ""
-		return append(flags, plan)
-	}
-	return append([]Flag{plan}, longOnly(flags)...)
 }
 
 func gateFlag(usage string) Flag { return Flag{Name: "gate", Value: "NAME", Usage: usage} }

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// User is numeric, so that a kubelet can check runAsNonRoot.
-	User = "65532:65532"
+	// user is numeric, so that a kubelet can check runAsNonRoot.
+	user = "65532:65532"
 	// Certificates is the first place where Go looks for CA certificates on Linux.
 	Certificates = "/etc/ssl/certs/ca-certificates.crt"
 )
@@ -40,7 +40,7 @@ func New(binary []byte, arch string, level int) (v1.Image, error) {
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{User: User, Entrypoint: []string{wrap.Binary}},
+		Config: v1.Config{User: user, Entrypoint: []string{wrap.Binary}},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("configure the image: %w", err)

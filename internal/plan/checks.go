@@ -26,8 +26,8 @@ func OfRun(flag string) bool {
 	return slices.Contains([]string{"duration", "min-duration", "interval", "on-fail", "report", "checks"}, flag)
 }
 
-// Shared reports whether a flag of verify is a setting that can be given once for several checks.
-func Shared(flag string) bool { return len(usersOf(flag)) > 0 }
+// isShared reports whether a flag of verify is a setting that can be given once for several checks.
+func isShared(flag string) bool { return len(usersOf(flag)) > 0 }
 
 // usersOf lists the flags by which a check has use for a shared setting.
 func usersOf(flag string) []string {
@@ -42,10 +42,6 @@ func usersOf(flag string) []string {
 		return []string{"webhook"}
 	}
 	return nil
-}
-
-func (args Args) has(names ...string) bool {
-	return slices.ContainsFunc(args, func(arg Arg) bool { return slices.Contains(names, arg.Name) })
 }
 
 // takes reports whether a check gets a shared setting. Credentials go only to the Prometheus that they were given with.
@@ -73,10 +69,10 @@ func ReadChecks(path string, stdin io.Reader, flags Args) (checks []Check, unuse
 	}
 	r, doc := &reader{}, docs[0]
 	own := slices.DeleteFunc(verifyKeys(), func(k key) bool { return OfRun(k.flag.Name) })
-	shared := slices.DeleteFunc(verifyKeys(), func(k key) bool { return !Shared(k.flag.Name) })
+	shared := slices.DeleteFunc(verifyKeys(), func(k key) bool { return !isShared(k.flag.Name) })
 	r.only(doc, append(namesOf(shared), "checks"))
 	checks = r.checks(doc, own)
-	if rest := slices.DeleteFunc(slices.Clone(flags), func(arg Arg) bool { return Shared(arg.Name) }); len(rest) > 0 {
+	if rest := flags.Without(isShared); len(rest) > 0 {
 		checks = append(checks, Check{Args: rest})
 	}
 	written := slices.Clone(checks)
@@ -84,7 +80,7 @@ func ReadChecks(path string, stdin io.Reader, flags Args) (checks []Check, unuse
 		name, taken := k.flag.Name, false
 		values := r.flags([]key{k}, doc)
 		if flags.has(name) {
-			values = slices.DeleteFunc(slices.Clone(flags), func(arg Arg) bool { return arg.Name != name })
+			values = flags.Without(func(other string) bool { return other != name })
 		}
 		for i, check := range written {
 			if check.takes(name) {

@@ -63,8 +63,7 @@ func camel(name string) string {
 
 // stageKey describes a flag of the stage command as a key.
 func stageKey(name, flag string) key {
-	all := command.All()
-	flags := all[slices.IndexFunc(all, func(c command.Command) bool { return c.Name == "stage" })].Flags()
+	flags := command.Named("stage").Flags()
 	return key{name, flags[slices.IndexFunc(flags, func(f command.Flag) bool { return f.Name == flag })]}
 }
 
@@ -77,12 +76,18 @@ func commonKeys() []key {
 	}
 }
 
+// CommonFlags names the flags that Plan.Common can hold.
+func CommonFlags() (names []string) {
+	for _, k := range commonKeys() {
+		names = append(names, k.flag.Name)
+	}
+	return slices.Compact(names)
+}
+
 // batchKeys go to every stage, since any of them may be the one that starts the release.
 func batchKeys() []key {
-	style := stageKey("style", "style")
-	style.flag.Value = "canary|partition|label"
 	return []key{
-		style, stageKey("partitionMeans", "partition-means"), stageKey("failureThreshold", "failure-threshold"),
+		stageKey("style", "style"), stageKey("partitionMeans", "partition-means"), stageKey("failureThreshold", "failure-threshold"),
 		stageKey("canaryLabels", "canary-label"), stageKey("canaryAnnotations", "canary-annotation"),
 		stageKey("ingressDialect", "ingress-dialect"), stageKey("routeScripts", "route-script"),
 	}
@@ -150,14 +155,4 @@ func (r *reader) values(k key, doc yamldoc.Doc) []string {
 		}
 	}
 	return []string{text}
-}
-
-// with adds a flag once for each value that is not empty.
-func (args Args) with(name string, values ...string) Args {
-	for _, value := range values {
-		if value != "" {
-			args = append(args, Arg{name, value})
-		}
-	}
-	return args
 }

@@ -28,19 +28,3 @@ type Stage struct {
 	// ApprovalTimeout is set if Approve is.
 	ApprovalTimeout time.Duration
 }
-
-// Arg is a flag without its dashes, and one value. A list flag is repeated.
-type Arg struct{ Name, Value string }
-
-// Args is a list of flags.
-type Args []Arg
-
-// Get returns the first value of a flag, or none.
-func (args Args) Get(name string) string {
-	for _, arg := range args {
-		if arg.Name == name {
-			return arg.Value
-		}
-	}
-	return ""
-}

@@ -65,10 +65,8 @@ func (r *reader) number(doc yamldoc.Doc) string {
 	return strconv.FormatFloat(n, 'g', -1, 64)
 }
 
-// wholePattern is a whole number or percentage. It takes 20.0 since programs that write JSON do, but not 1.000.
-const wholePattern = `^\s*\+?([0-9]+)(?:\.0{1,2})?\s*(%?)\s*$`
-
-var whole = regexp.MustCompile(wholePattern)
+// whole is a whole number or percentage. It takes 20.0 since programs that write JSON do, but not 1.000.
+var whole = regexp.MustCompile(`^\s*\+?([0-9]+)(?:\.0{1,2})?\s*(%?)\s*$`)
 
 func (r *reader) amount(doc yamldoc.Doc) workload.Amount {
 	if !doc.Given() {

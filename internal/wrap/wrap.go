@@ -23,6 +23,15 @@ type File struct {
 	Content []byte
 }
 
+// Kustomization lists the resources of a directory.
+func Kustomization(dir string, resources ...string) File {
+	text := "# " + Generated + "\napiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n"
+	for _, resource := range resources {
+		text += "  - " + resource + "\n"
+	}
+	return File{dir + "/kustomization.yaml", []byte(text)}
+}
+
 // Settings are the flags of render that every engine takes.
 type Settings struct {
 	// Image is canary-step's own image.
@@ -34,10 +43,10 @@ func Commands() []command.Command {
 	return slices.DeleteFunc(command.All(), func(c command.Command) bool { return c.Name == "render" })
 }
 
-// Params returns the flags of a command that a wrapper in the cluster offers. It sets the others itself, or has no use
-// for them.
-func Params(c command.Command) []command.Flag {
-	return slices.DeleteFunc(c.Flags(), func(f command.Flag) bool {
+// Params returns the flags of the named command that a wrapper in the cluster offers. It sets the others itself, or has
+// no use for them.
+func Params(name string) []command.Flag {
+	return slices.DeleteFunc(command.Named(name).Flags(), func(f command.Flag) bool {
 		return slices.Contains([]string{"kubeconfig", "context", "output", "results-dir", "watch"}, f.Name)
 	})
 }

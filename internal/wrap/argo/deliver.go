@@ -11,7 +11,6 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/plan"
 	"github.com/canary-step/canary-step/internal/wrap"
-	"github.com/canary-step/canary-step/pkg/steps"
 )
 
 // deliver makes the release take its template from the workload, and begin with the hold and the user's command.
@@ -32,8 +31,7 @@ func (r *release) deliver(p *plan.Plan) error {
 	if d.Uses(plan.ImageVariable) {
 		r.parameters = append(r.parameters, parameter{Name: "image", Description: wrap.DeliveredImage})
 	}
-	flags := params("stage")
-	for _, flag := range flags {
+	for _, flag := range wrap.Params("stage") {
 		if flag.Name == "retry-rejected" {
 			r.parameters = append(r.parameters, flagParameter(flag, ""))
 		}
@@ -43,8 +41,7 @@ func (r *release) deliver(p *plan.Plan) error {
 		r.source = append(r.source, argument("expect-image", strings.Join(plan.Fill(d.Expect, global("image"), global("namespace")), "\n")))
 	}
 	if len(d.Command) > 0 {
-		patience, _ := time.ParseDuration(p.Common.Get("timeout")) // Zero stands for the default.
-		r.delivery = new(deliveryTemplate(d, cmp.Or(patience, steps.DefaultTimeout)))
+		r.delivery = new(deliveryTemplate(d, wrap.Patience(p.Common)))
 	}
 	return nil
 }

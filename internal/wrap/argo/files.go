@@ -23,7 +23,7 @@ func Files() ([]wrap.File, error) {
 		all = append(all, w)
 	}
 	var files []wrap.File
-	index := "# " + wrap.Generated + "\napiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n"
+	var names []string
 	for _, w := range all {
 		content, err := w.encode(wrap.Generated)
 		if err != nil {
@@ -31,15 +31,15 @@ func Files() ([]wrap.File, error) {
 		}
 		name := w.Metadata.Name + ".yaml"
 		files = append(files, wrap.File{Path: "workflows/" + name, Content: content})
-		index += "  - " + name + "\n"
+		names = append(names, name)
 	}
-	return append(files, wrap.File{Path: "workflows/kustomization.yaml", Content: []byte(index)}), nil
+	return append(files, wrap.Kustomization("workflows", names...)), nil
 }
 
 func library() workflowTemplate {
 	var templates []template
 	for _, c := range wrap.Commands() {
-		templates = append(templates, stepTemplate(c.Name, wrap.Params(c), wrap.Image))
+		templates = append(templates, stepTemplate(c.Name, wrap.Params(c.Name), wrap.Image))
 	}
 	return newWorkflowTemplate(libraryName, "A template for each command of canary-step, and an approval gate.",
 		spec{Templates: append(templates, gateTemplates()...)})
@@ -56,7 +56,7 @@ func shipped() []release {
 
 	matched := twoWeights("canary-step-header-first", "Verifies one new pod on matching requests, then at two weights.", "1h")
 	first := append(matched.forward(isStageSetting), argument("replicas", "1"))
-	for _, flag := range matchFlags() {
+	for _, flag := range command.MatchFlags() {
 		matched.parameters = append(matched.parameters, flagParameter(flag, map[string]string{"header": "x-canary=yes"}[flag.Name]))
 		first = append(first, argument(flag.Name, global(flag.Name)))
 	}
@@ -75,7 +75,7 @@ func shipped() []release {
 // twoWeights offers every flag of a stage that the workflow does not decide itself.
 func twoWeights(name, description, ttl string) release {
 	r := release{name: name, description: description}
-	flags := params("stage")
+	flags := wrap.Params("stage")
 	for _, wanted := range []func(string) bool{isShared, isSource, isStageSetting} {
 		for _, flag := range flags {
 			if !wanted(flag.Name) {
@@ -99,16 +99,12 @@ func twoWeights(name, description, ttl string) release {
 }
 
 func isShared(name string) bool {
-	return has(command.Common(), name) && name != "release" && name != "dry-run"
+	return command.Has(command.Common(), name) && name != "release" && name != "dry-run"
 }
 
 // isStageSetting reports whether a flag has the same value in every stage of a shipped workflow.
 func isStageSetting(name string) bool {
 	decided := []string{"replicas", "weight", "traffic", "supersede", "verify", "plan-id", "step"}
-	return has(params("stage"), name) && !has(command.Common(), name) && !has(matchFlags(), name) &&
+	return command.Has(wrap.Params("stage"), name) && !command.Has(command.Common(), name) && !command.Has(command.MatchFlags(), name) &&
 		!isSource(name) && !slices.Contains(decided, name)
-}
-
-func matchFlags() []command.Flag {
-	return slices.DeleteFunc(params("match-headers"), func(flag command.Flag) bool { return !has(command.MatchFlags(), flag.Name) })
 }

@@ -90,7 +90,7 @@ func (r release) workflow() workflowTemplate {
 func (r release) call(name, subcommand string, own []parameter) step {
 	shared := r.forward(func(name string) bool {
 		overridden := slices.ContainsFunc(own, named(name))
-		return !overridden && (has(command.Common(), name) || slices.ContainsFunc(mounts(), named(name)))
+		return !overridden && (command.Has(command.Common(), name) || slices.ContainsFunc(mounts(), named(name)))
 	})
 	return step{
 		Name: name, Template: subcommand,

@@ -39,7 +39,7 @@ func fromPlan(p *plan.Plan) (release, error) {
 	if err != nil {
 		return r, err
 	}
-	for _, flag := range params("stage") {
+	for _, flag := range wrap.Params("stage") {
 		if i := slices.IndexFunc(common, named(flag.Name)); i >= 0 {
 			r.parameters = append(r.parameters, flagParameter(flag, *common[i].Value))
 		} else if flag.Name == "ttl" {
@@ -57,12 +57,8 @@ func fromPlan(p *plan.Plan) (release, error) {
 	for i, planned := range p.Stages {
 		where := fmt.Sprintf("step %d", i+1)
 		var s stage
-		if s.arguments, err = toArguments(where, planned.Args); err != nil {
+		if s.arguments, err = toArguments(where, wrap.StageArgs(planned)); err != nil {
 			return r, err
-		}
-		// A check's flag in the Secret of variables would otherwise imply verification.
-		if !slices.ContainsFunc(planned.Args, func(arg plan.Arg) bool { return arg.Name == "verify" || has(command.VerifyFlags(), arg.Name) }) {
-			s.arguments = append(s.arguments, argument("verify", "false"))
 		}
 		if planned.Approve {
 			if err := checkLease(where, p.Common.Get("ttl"), planned.ApprovalTimeout); err != nil {
@@ -100,8 +96,8 @@ func checkLease(where, ttl string, approval time.Duration) error {
 
 // toArguments puts the values of a repeated flag on a line each.
 func toArguments(where string, args plan.Args) (arguments []parameter, err error) {
-	flags := params("stage")
-	for _, arg := range args {
+	flags := wrap.Params("stage")
+	for n, arg := range args {
 		i := slices.IndexFunc(flags, func(flag command.Flag) bool { return flag.Name == arg.Name })
 		if i < 0 {
 			return nil, fault.Invalid.Errorf("%s: a workflow's step cannot take %s; leave it out", where, arg.Name)
@@ -109,13 +105,12 @@ func toArguments(where string, args plan.Args) (arguments []parameter, err error
 		if err := checkText(arg.Value); err != nil {
 			return nil, fault.Invalid.Errorf("%s: %s %w", where, arg.Name, err)
 		}
-		if earlier := slices.IndexFunc(arguments, named(arg.Name)); earlier >= 0 && flags[i].Kind == command.List {
-			*arguments[earlier].Value += "\n" + arg.Value
-		} else if earlier >= 0 {
+		if flags[i].Kind != command.List && args[:n].Get(arg.Name) != "" {
 			return nil, fault.Invalid.Errorf("%s: %s is given more than once; keep one", where, arg.Name)
-		} else {
-			arguments = append(arguments, argument(arg.Name, arg.Value))
 		}
+	}
+	for _, arg := range args.Joined() {
+		arguments = append(arguments, argument(arg.Name, arg.Value))
 	}
 	return arguments, nil
 }
@@ -142,7 +137,7 @@ func templatesFor(calls []*step, image string) (templates []template) {
 	}
 	for _, c := range wrap.Commands() {
 		if arguments, called := given[c.Name]; called {
-			flags := slices.DeleteFunc(wrap.Params(c), func(flag command.Flag) bool { return !slices.ContainsFunc(arguments, named(flag.Name)) })
+			flags := slices.DeleteFunc(wrap.Params(c.Name), func(flag command.Flag) bool { return !slices.ContainsFunc(arguments, named(flag.Name)) })
 			templates = append(templates, stepTemplate(c.Name, flags, image))
 		}
 	}

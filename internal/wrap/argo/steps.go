@@ -113,17 +113,3 @@ func container(subcommand, image string) *corev1.Container {
 		},
 	}
 }
-
-// params returns the flags that the named command's template takes.
-func params(name string) []command.Flag {
-	for _, c := range wrap.Commands() {
-		if c.Name == name {
-			return wrap.Params(c)
-		}
-	}
-	return nil
-}
-
-func has(flags []command.Flag, name string) bool {
-	return slices.ContainsFunc(flags, func(flag command.Flag) bool { return flag.Name == name })
-}

@@ -19,8 +19,8 @@ const (
 	gateVariable     = "CANARY_STEP_GATE"
 	// jobLimit is how long a hosted runner keeps a job.
 	jobLimit = 6 * time.Hour
-	// defaultTimeout is that of a step, and slack is for getting the program.
-	defaultTimeout, slack = 10 * time.Minute, 10 * time.Minute
+	// slack is for getting the program.
+	slack = 10 * time.Minute
 )
 
 // caller returns the steps that run canary-step with these inputs.
@@ -95,14 +95,11 @@ func workflow(p *plan.Plan, call caller) (mapping, error) {
 
 // jobs is a chain: the id, each stage, and the promotion. A gate is on the job after the stage that asks for it.
 func jobs(p *plan.Plan, call caller) (mapping, error) {
-	patience := defaultTimeout
-	if given, err := time.ParseDuration(p.Common.Get("timeout")); err == nil {
-		patience = given
-	}
+	patience := wrap.Patience(p.Common)
 	steps := func(command string, args plan.Args, more ...field) []mapping {
 		return call(slices.Concat(mapping{
 			set("command", command), set("kubeconfig", expression("secrets.KUBECONFIG")), set("release", expression("needs.id.outputs.release")),
-		}, toInputs(p.Common, args), more))
+		}, toInputs(p.Common.Under(args)), more))
 	}
 	chain, names := mapping{idJob()}, []string{"id"}
 	var before plan.Stage
@@ -161,15 +158,9 @@ func job(head mapping, before plan.Stage, longest time.Duration, steps []mapping
 	return append(head, set("runs-on", "ubuntu-latest"), set("timeout-minutes", int(math.Ceil(min(longest+slack, jobLimit).Minutes()))), set("steps", steps))
 }
 
-// toInputs puts the values of a repeated flag on a line each. A stage's flag replaces the plan's.
-func toInputs(common, own plan.Args) (inputs mapping) {
-	common = slices.DeleteFunc(slices.Clone(common), func(arg plan.Arg) bool { return own.Get(arg.Name) != "" })
-	for _, arg := range slices.Concat(common, own) {
-		if i := slices.IndexFunc(inputs, func(f field) bool { return f.key == arg.Name }); i >= 0 {
-			inputs[i].value = fmt.Sprintf("%s\n%s", inputs[i].value, literal(arg.Value))
-		} else {
-			inputs = append(inputs, set(arg.Name, literal(arg.Value)))
-		}
+func toInputs(args plan.Args) (inputs mapping) {
+	for _, arg := range args.Joined() {
+		inputs = append(inputs, set(arg.Name, literal(arg.Value)))
 	}
 	return inputs
 }

@@ -19,7 +19,7 @@ func (r *Release) deliver(p *plan.Plan) error {
 		return name == "image" || name == "manifest" || name == "rollback" || name == "expect-image" && len(d.Expect) > 0
 	}
 	r.Params = slices.DeleteFunc(r.Params, func(param Param) bool { return replaced(param.Name) })
-	r.Source = slices.DeleteFunc(r.Source, func(arg plan.Arg) bool { return replaced(arg.Name) })
+	r.Source = r.Source.Without(replaced)
 	if d.Uses(plan.ImageVariable) {
 		r.Params = slices.Insert(r.Params, 0, Param{Name: "image", Type: "string", Description: wrap.DeliveredImage})
 	}
@@ -58,12 +58,12 @@ func (r *Release) deliver(p *plan.Plan) error {
 
 // ownTask runs the user's step. Unlike ours it keeps no deadline, so Tekton does.
 func (r Release) ownTask(call Call) pipelineTask {
-	task := pipelineTask{Name: call.Name, Timeout: attempt(r.patience()).String(), TaskSpec: &taskSpec{Workspaces: Workspaces(), Steps: []step{*call.own}}}
+	task := pipelineTask{
+		Name: call.Name, Timeout: r.attempt().String(), Workspaces: bindings(),
+		TaskSpec: &taskSpec{Workspaces: Workspaces(), Steps: []step{*call.own}},
+	}
 	if slices.ContainsFunc(r.Params, func(param Param) bool { return param.Name == "image" }) {
 		task.Params, task.TaskSpec.Params = []value{{"image", Ref("image")}}, []Param{{Name: "image", Type: "string"}}
-	}
-	for _, w := range Workspaces() {
-		task.Workspaces = append(task.Workspaces, Workspace{Name: w.Name})
 	}
 	return task
 }

@@ -61,25 +61,10 @@ func Gate(name string, step int, timeout string) Call {
 	}}
 }
 
-// Flags returns the flags that a command's Task has as parameters.
-func Flags(name string) []command.Flag {
-	for _, c := range wrap.Commands() {
-		if c.Name == name {
-			return wrap.Params(c)
-		}
-	}
-	return nil
-}
-
-// Has reports whether one of the flags has the name.
-func Has(flags []command.Flag, name string) bool {
-	return slices.ContainsFunc(flags, func(flag command.Flag) bool { return flag.Name == name })
-}
-
 // SourceFlags returns the flags that say what is released: those that run passes on to its first stage.
 func SourceFlags() []command.Flag {
-	return slices.DeleteFunc(Flags("run"), func(flag command.Flag) bool {
-		return flag.Name == "supersede" || Has(command.Common(), flag.Name) || !Has(Flags("stage"), flag.Name)
+	return slices.DeleteFunc(wrap.Params("run"), func(flag command.Flag) bool {
+		return flag.Name == "supersede" || command.Has(command.Common(), flag.Name) || !command.Has(wrap.Params("stage"), flag.Name)
 	})
 }
 
@@ -124,14 +109,16 @@ func (r Release) task(call Call, retries int) pipelineTask {
 			Params:  []value{{"approvers", gate.Approvers}, {"numberOfApprovalsRequired", gate.Required}, {"description", gate.Description}},
 		}
 	}
-	common := slices.DeleteFunc(slices.Clone(r.Common), func(arg plan.Arg) bool { return call.Args.Get(arg.Name) != "" })
-	flags, values := byName(slices.Concat(common, plan.Args{{Name: "release", Value: "$(context.pipelineRun.uid)"}}, call.Args))
-	task := pipelineTask{Name: call.Name, Retries: retries, Timeout: noTimeout, Params: append(values, value{SecretParam, Ref(SecretParam)})}
+	own := append(plan.Args{{Name: "release", Value: "$(context.pipelineRun.uid)"}}, call.Args...)
+	task := pipelineTask{Name: call.Name, Retries: retries, Timeout: noTimeout}
+	var flags []string
+	for _, arg := range r.Common.Under(own).Joined() {
+		flags, task.Params = append(flags, arg.Name), append(task.Params, value{arg.Name, arg.Value})
+	}
+	task.Params = append(task.Params, value{secretParam, Ref(secretParam)})
 	// Only stages read files. A volume that cannot be mounted must not hold up the rollback.
 	if call.Command == "stage" {
-		for _, w := range Workspaces() {
-			task.Workspaces = append(task.Workspaces, Workspace{Name: w.Name})
-		}
+		task.Workspaces = bindings()
 	}
 	if r.Image == "" {
 		task.TaskRef = &taskRef{Name: Name(call.Command)}
@@ -141,20 +128,12 @@ func (r Release) task(call Call, retries int) pipelineTask {
 	return task
 }
 
-// byName makes one value of each flag. The items of a list get a line each.
-func byName(args plan.Args) (flags []string, values []value) {
-	texts := map[string]string{}
-	for _, arg := range args {
-		if earlier, repeated := texts[arg.Name]; repeated {
-			texts[arg.Name] = earlier + "\n" + arg.Value
-		} else {
-			flags, texts[arg.Name] = append(flags, arg.Name), arg.Value
-		}
+// bindings hand the Pipeline's workspaces to a task.
+func bindings() (bound []Workspace) {
+	for _, w := range Workspaces() {
+		bound = append(bound, Workspace{Name: w.Name})
 	}
-	for _, flag := range flags {
-		values = append(values, value{flag, texts[flag]})
-	}
-	return flags, values
+	return bound
 }
 
 // embed is the shipped Task, with just the parameters in use.
@@ -163,7 +142,7 @@ func (r Release) embed(name string, flags []string) *taskSpec {
 		Name: name, Image: r.Image, Command: []string{wrap.Binary}, Args: Args(name, flags, "results"),
 		WorkingDir: WorkingDir, EnvFrom: EnvFrom(), SecurityContext: SecurityContext(),
 	}}}
-	for _, flag := range append(slices.Clone(flags), SecretParam) {
+	for _, flag := range append(slices.Clone(flags), secretParam) {
 		spec.Params = append(spec.Params, Param{Name: flag, Type: "string"})
 	}
 	for _, each := range command.Results() {

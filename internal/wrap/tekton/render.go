@@ -3,7 +3,6 @@ package tekton
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,14 +27,13 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 		release.Params = append(release.Params, FlagParam(flag))
 		release.Source = append(release.Source, plan.Arg{Name: flag.Name, Value: Ref(flag.Name)})
 	}
-	common, err := literal(p.Common, Flags("abort"))
+	common, err := literal(p.Common, wrap.Params("abort"))
 	if err != nil {
 		return nil, err
 	}
 	ttl := TTL(cmp.Or(common.Get("ttl"), DefaultTTL))
 	release.Params = append(release.Params, ttl)
-	release.Common = append(slices.DeleteFunc(common, func(arg plan.Arg) bool { return arg.Name == ttl.Name }),
-		plan.Arg{Name: ttl.Name, Value: Ref(ttl.Name)})
+	release.Common = common.Under(plan.Args{{Name: ttl.Name, Value: Ref(ttl.Name)}})
 
 	if p.Delivery.Given() {
 		if err := release.deliver(p); err != nil {
@@ -44,13 +42,9 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 	}
 	var spent time.Duration
 	for i, stage := range p.Stages {
-		args, err := literal(stage.Args, Flags("stage"))
+		args, err := literal(wrap.StageArgs(stage), wrap.Params("stage"))
 		if err != nil {
 			return nil, fmt.Errorf("step %d: %w", i+1, err)
-		}
-		if args.Get("verify") == "" {
-			// A check's flag in the Secret would otherwise imply it.
-			args = append(args, plan.Arg{Name: "verify", Value: "false"})
 		}
 		release.Calls = append(release.Calls, Call{Name: fmt.Sprint("stage-", i+1), Command: "stage", Args: args})
 		if spent += stage.Takes; stage.Approve {
@@ -62,7 +56,7 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("write the Pipeline %s: %w", p.Name, err)
 	}
-	t := release.Timeouts(spent, release.patience())
+	t := release.Timeouts(spent)
 	var account string
 	if len(p.Delivery.Command) > 0 {
 		account = "#   taskRunSpecs: [{pipelineTaskName: deliver, serviceAccountName: " + cmp.Or(p.Delivery.ServiceAccount, "ONE-THAT-MAY-DELIVER") + "}]\n"
@@ -85,7 +79,7 @@ func TTL(otherwise string) Param {
 func literal(args plan.Args, known []command.Flag) (plan.Args, error) {
 	var escaped plan.Args
 	for _, arg := range args {
-		if !Has(known, arg.Name) {
+		if !command.Has(known, arg.Name) {
 			return nil, fault.Invalid.Errorf("a Tekton task cannot take %s; leave it out of the plan, or use canary-step run", arg.Name)
 		}
 		text, err := escape(arg.Name, arg.Value)

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// SecretParam names a Secret whose keys become the step's environment.
-	SecretParam = "env-secret"
+	// secretParam names a Secret whose keys become the step's environment.
+	secretParam = "env-secret"
 	// WorkingDir makes relative paths those of the files workspace. Without that workspace it is empty.
 	WorkingDir = "$(workspaces.files.path)"
 )
@@ -42,10 +42,10 @@ func FlagParam(flag command.Flag) Param {
 	return Param{Name: flag.Name, Type: "string", Description: strings.Join(words, " "), Default: new("")}
 }
 
-// Secret declares SecretParam.
+// Secret declares secretParam.
 func Secret() Param {
 	return Param{
-		Name: SecretParam, Type: "string", Default: new("canary-step"),
+		Name: secretParam, Type: "string", Default: new("canary-step"),
 		Description: "A Secret, which need not exist. Its CANARY_STEP_<FLAG> keys stand in for empty parameters.",
 	}
 }
@@ -53,7 +53,7 @@ func Secret() Param {
 // EnvFrom reads the Secret. The kubelet does that, so the Role needs no access to it.
 func EnvFrom() []corev1.EnvFromSource {
 	return []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{
-		LocalObjectReference: corev1.LocalObjectReference{Name: Ref(SecretParam)}, Optional: new(true),
+		LocalObjectReference: corev1.LocalObjectReference{Name: Ref(secretParam)}, Optional: new(true),
 	}}}
 }
 

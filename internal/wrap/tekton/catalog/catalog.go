@@ -48,27 +48,23 @@ func Files() ([]wrap.File, error) {
 		samples = append(samples, entry{path.Join("pipeline", r.Name, "samples", "run.yaml"), r.sample()})
 	}
 
-	kustomization := "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n"
+	var resources []string
 	for _, e := range installed {
-		kustomization += "  - " + e.path + "\n"
+		resources = append(resources, e.path)
 	}
-	files := []wrap.File{file("kustomization.yaml", kustomization)}
+	files := []wrap.File{wrap.Kustomization(root, resources...)}
 	for _, e := range append(installed, samples...) {
 		text, err := encode(e.object)
 		if err != nil {
 			return nil, fmt.Errorf("make %s: %w", e.path, err)
 		}
-		files = append(files, file(e.path, string(text)))
+		files = append(files, wrap.File{Path: path.Join(root, e.path), Content: append([]byte("# "+wrap.Generated+"\n"), text...)})
 	}
 	return files, nil
 }
 
 // place follows the layout that Artifact Hub reads.
 func place(kind, name string) string { return path.Join(kind, name, name+".yaml") }
-
-func file(name, text string) wrap.File {
-	return wrap.File{Path: path.Join(root, name), Content: []byte("# " + wrap.Generated + "\n" + text)}
-}
 
 func metadata(name, title string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{

@@ -29,7 +29,7 @@ func TestStepsRunTheProgramWithEveryFlag(t *testing.T) {
 			if step.Script != "" || !slices.Equal(step.Command, []string{wrap.Binary}) || step.Args[0] != c.Name || !*step.SecurityContext.ReadOnlyRootFilesystem {
 				t.Errorf("%s: got %+v", c.Name, step)
 			}
-			for _, flag := range wrap.Params(c) {
+			for _, flag := range wrap.Params(c.Name) {
 				if !slices.Contains(step.Args, "--"+flag.Name+"=$(params."+flag.Name+")") {
 					t.Errorf("%s lacks --%s", c.Name, flag.Name)
 				}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/canary-step/canary-step/internal/command"
 	"github.com/canary-step/canary-step/internal/plan"
+	"github.com/canary-step/canary-step/internal/wrap"
 	"github.com/canary-step/canary-step/internal/wrap/tekton"
 )
 
@@ -64,19 +65,19 @@ func newRecipe(name, title, ttl, does string) *recipe {
 	r := &recipe{title: title, Release: tekton.Release{
 		Name: tekton.Name(name), Description: does + ", and promotes it.\n\nA run that ends in any other way is rolled back, unless Tekton skips finally.",
 	}}
-	for _, flag := range tekton.Flags("stage") {
+	for _, flag := range wrap.Params("stage") {
 		param, to := tekton.FlagParam(flag), &r.checks
 		switch {
 		case slices.Contains([]string{"release", "supersede", "dry-run", "replicas", "weight", "traffic", "verify", "plan-id", "step"}, flag.Name),
-			tekton.Has(matchFlags(), flag.Name):
+			command.Has(command.MatchFlags(), flag.Name):
 			continue
 		case flag.Name == "workload":
 			param.Default, to = nil, &r.Common
 		case flag.Name == "ttl":
 			param, to = tekton.TTL(ttl), &r.Common
-		case tekton.Has(command.Common(), flag.Name):
+		case command.Has(command.Common(), flag.Name):
 			to = &r.Common
-		case tekton.Has(tekton.SourceFlags(), flag.Name):
+		case command.Has(tekton.SourceFlags(), flag.Name):
 			to = &r.Source
 		}
 		r.Params, *to = append(r.Params, param), append(*to, plan.Arg{Name: flag.Name, Value: tekton.Ref(flag.Name)})
@@ -85,10 +86,6 @@ func newRecipe(name, title, ttl, does string) *recipe {
 	r.show("image", "registry.example.com/web:2")
 	r.show("duration", sampleDuration.String())
 	return r
-}
-
-func matchFlags() []command.Flag {
-	return slices.DeleteFunc(tekton.Flags("match-headers"), func(flag command.Flag) bool { return !tekton.Has(command.MatchFlags(), flag.Name) })
 }
 
 // param declares a parameter, and returns the reference to it.
@@ -120,28 +117,24 @@ func (r *recipe) preview() {
 		// Without a match, a stage would otherwise give the new pods their share of everyone's requests.
 		{Name: "traffic", Value: "isolate"},
 	}
-	for _, flag := range matchFlags() {
+	for _, flag := range command.MatchFlags() {
 		r.Params, args = append(r.Params, tekton.FlagParam(flag)), append(args, plan.Arg{Name: flag.Name, Value: tekton.Ref(flag.Name)})
 	}
 	// Only here does a probe reach the new pods for certain, and there is too little traffic to judge metrics by.
 	all := r.checks
-	r.checks = without(all, isMetric)
+	r.checks = all.Without(isMetric)
 	r.stage("preview", args...)
-	r.checks = without(all, isProbe)
+	r.checks = all.Without(isProbe)
 	r.show("header", "x-canary=yes")
 }
 
-func without(args plan.Args, drop func(flag string) bool) plan.Args {
-	return slices.DeleteFunc(slices.Clone(args), func(arg plan.Arg) bool { return drop(arg.Name) })
-}
-
 func isProbe(flag string) bool {
-	return tekton.Has(command.VerifyFlags(), flag) && (strings.HasPrefix(flag, "probe-") || strings.HasPrefix(flag, "expect-"))
+	return command.Has(command.VerifyFlags(), flag) && (strings.HasPrefix(flag, "probe-") || strings.HasPrefix(flag, "expect-"))
 }
 
 func isMetric(flag string) bool {
 	schedule := []string{"duration", "min-duration", "interval", "on-fail"}
-	return tekton.Has(command.VerifyFlags(), flag) && !isProbe(flag) && !strings.HasPrefix(flag, "webhook") && !slices.Contains(schedule, flag)
+	return command.Has(command.VerifyFlags(), flag) && !isProbe(flag) && !strings.HasPrefix(flag, "webhook") && !slices.Contains(schedule, flag)
 }
 
 func (r *recipe) approval(call tekton.Call) {
@@ -172,7 +165,7 @@ func (r *recipe) pipeline() (*v1.Pipeline, error) {
 }
 
 func (r *recipe) sample() *v1.PipelineRun {
-	t := r.Timeouts(r.spends, 0)
+	t := r.Timeouts(r.spends)
 	return &v1.PipelineRun{
 		TypeMeta: kind("PipelineRun"), ObjectMeta: metav1.ObjectMeta{GenerateName: "release-web-"},
 		Spec: v1.PipelineRunSpec{

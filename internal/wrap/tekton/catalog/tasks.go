@@ -53,7 +53,7 @@ func kind(name string) metav1.TypeMeta {
 func describe(c command.Command) string { return c.Summary + ".\n\n" + c.Description }
 
 func parameters(c command.Command) (flags []string, params v1.ParamSpecs) {
-	for _, flag := range wrap.Params(c) {
+	for _, flag := range wrap.Params(c.Name) {
 		flags, params = append(flags, flag.Name), append(params, paramSpec(tekton.FlagParam(flag)))
 	}
 	return flags, params
