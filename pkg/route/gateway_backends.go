@@ -24,6 +24,9 @@ func backends(rule object) []object { return children(rule, "backendRefs") }
 func weightOf(ref object) int64     { return numberOr(ref, "weight", 1) }
 func portOf(ref object) int64       { return numberOr(ref, "port", 0) }
 
+// filterHolders are the parts of a rule that may have filters: its backends, and the rule itself.
+func filterHolders(rule object) []object { return append(backends(rule), rule) }
+
 // backendID is the group, kind, namespace, name and port.
 func (p pair) backendID(ref object) string {
 	return fmt.Sprintf("%s/%s/%s/%s:%d", stringOr(ref, "group", ""), stringOr(ref, "kind", "Service"),

@@ -3,7 +3,6 @@ package route
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // ruleCopy is a rule that sends matching requests to the canary, with the origin of each of its matches.
@@ -135,7 +134,7 @@ func (p pair) copyRule(rule object, matches []object) object {
 
 // rewritesPrefix reports whether a filter of the rule or of a backend limits the rule to a single match.
 func rewritesPrefix(rule object) bool {
-	for _, holder := range append(backends(rule), rule) {
+	for _, holder := range filterHolders(rule) {
 		for _, filter := range children(holder, "filters") {
 			for _, field := range []string{"urlRewrite", "requestRedirect"} {
 				if child(child(filter, field), "path")["type"] == "ReplacePrefixMatch" {
@@ -145,15 +144,6 @@ func rewritesPrefix(rule object) bool {
 		}
 	}
 	return false
-}
-
-func uniqueName(base string, rules []object) string {
-	for n, suffix := 2, "-canary"; ; n, suffix = n+1, fmt.Sprintf("-canary-%d", n) {
-		name := strings.TrimRight(base[:min(len(base), maxRuleName-len(suffix))], ".-") + suffix
-		if !slices.ContainsFunc(rules, func(rule object) bool { return rule["name"] == name }) {
-			return name
-		}
-	}
 }
 
 func (p pair) canaryOnly(rule object) bool { return p.namesCanary(rule) && !p.namesStable(rule) }

@@ -30,7 +30,7 @@ func MirrorFeatures(obj *unstructured.Unstructured, s Split) []string {
 // mirrorFilters returns the mirrors of a rule and of its backends.
 func mirrorFilters(rule object) []object {
 	var filters []object
-	for _, holder := range append(backends(rule), rule) {
+	for _, holder := range filterHolders(rule) {
 		filters = append(filters, children(holder, "filters")...)
 	}
 	return slices.DeleteFunc(filters, func(filter object) bool { return child(filter, "requestMirror") == nil })
@@ -127,7 +127,7 @@ func (p pair) addMirrors(rules []object, n int64) ([]savedRule, error) {
 // removeMirrors takes out every mirror to the canary, in place.
 func (p pair) removeMirrors(rules []object, saved []savedRule) {
 	for _, rule := range rules {
-		for _, holder := range append(backends(rule), rule) {
+		for _, holder := range filterHolders(rule) {
 			filters := children(holder, "filters")
 			if !slices.ContainsFunc(filters, p.isCanaryMirror) {
 				continue

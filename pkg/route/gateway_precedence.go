@@ -4,27 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // ranking is one way for a gateway to order matches. A higher rank wins, and on a tie the earlier rule.
 type ranking struct {
 	where string
 	rank  func(placed) []int
-}
-
-func (r request) counts() (method, headers, params int) {
-	for _, c := range r.conditions {
-		switch {
-		case c.isHeader():
-			headers++
-		case c.isQuery():
-			params++
-		default:
-			method++
-		}
-	}
-	return method, headers, params
 }
 
 // placed is a match with the index of its rule.
@@ -35,24 +20,6 @@ type placed struct {
 
 func (k ranking) beats(a, b placed) bool {
 	return cmp.Or(slices.Compare(k.rank(a), k.rank(b)), b.rule-a.rule) > 0
-}
-
-// overlaps reports whether some request may satisfy both. In doubt it says yes.
-func (r request) overlaps(other request) bool {
-	if slices.ContainsFunc(other.conditions, r.contradicts) || !r.call.overlaps(other.call) {
-		return false
-	}
-	if r.pathType == "RegularExpression" || other.pathType == "RegularExpression" {
-		return true
-	}
-	return r.takesPath(other.path) || other.takesPath(r.path)
-}
-
-func (r request) takesPath(path string) bool {
-	if r.pathType == "Exact" {
-		return path == r.path
-	}
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(r.path, "/")+"/")
 }
 
 // narrowed is a match of one of our copies, with the owner's match and the index of the Match that it was made from.
@@ -86,8 +53,4 @@ func checkShadowing(rankings []ranking, owners []placed, copies []narrowed) erro
 		}
 	}
 	return nil
-}
-
-func (r request) key() string {
-	return fmt.Sprintf("%s %q %#v %s", r.pathType, r.path, r.call, r.conditions.key())
 }

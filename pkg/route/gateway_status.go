@@ -9,8 +9,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-// gatewayUptake reads the status that all Gateway API routes share. Entries of parents that left the spec do not count.
-func gatewayUptake(obj *unstructured.Unstructured) Uptake {
+// Uptake reads the status that all Gateway API routes share. Entries of parents that left the spec do not count.
+func (gatewayRoute[P]) Uptake(obj *unstructured.Unstructured) Uptake {
 	var u Uptake
 	for _, ref := range children(child(obj.Object, "spec"), "parentRefs") {
 		parent := parentName(ref, obj.GetNamespace())

@@ -22,14 +22,6 @@ type savedBackend struct {
 	Scaled int64 `json:"scaled"`
 }
 
-func percent(part, whole int64) int64 { return (200*part + whole) / (2 * whole) }
-
-// share is w percent of weight. It is not ok if rounding would make it another percentage.
-func share(weight, w int64) (part int64, ok bool) {
-	part = (weight*w + 50) / 100
-	return part, weight > 0 && percent(part, weight) == w
-}
-
 // addWeights splits the Service's share in every rule, in place.
 func (p pair) addWeights(rules []object, others []*gatewayMarker, w int64) ([]savedRule, error) {
 	// Another release may have scaled a rule already. Whichever ends last restores it, so both keep the originals.

@@ -77,7 +77,7 @@ func (a annotated) annotate(twin *unstructured.Unstructured, s Split, t Traffic)
 			return err
 		}
 		if !spelled.Equal(t) {
-			annotations[askedKey] = compactJSON(t.Matches)
+			annotations[askedKey] = encode(t.Matches)
 		}
 	}
 	keys[keyCanary] = "true"
@@ -103,7 +103,8 @@ func (a annotated) Read(twin *unstructured.Unstructured, s Split) Traffic {
 }
 
 // spellCookies gives a cookie without a value the one that Ingress controllers look for, and drops what is said twice.
-func spellCookies(matches []Match) (t Traffic) {
+func spellCookies(matches []Match) Traffic {
+	var spelled []Match
 	for _, m := range matches {
 		m = slices.Clone(m)
 		for i, c := range m {
@@ -111,15 +112,9 @@ func spellCookies(matches []Match) (t Traffic) {
 				m[i].Value = always
 			}
 		}
-		t.Matches = append(t.Matches, firstOfEach(m, Condition.key))
+		spelled = append(spelled, m)
 	}
-	t.Matches = firstOfEach(t.Matches, Match.key)
-	return t
-}
-
-func compactJSON(value any) string {
-	text, _ := json.Marshal(value) // Callers pass only strings, and lists and structs of them.
-	return string(text)
+	return Traffic{Matches: distinctMatches(spelled)}
 }
 
 // byKeys spells matches with the canary-by annotations, which hold one header and one cookie.
@@ -147,16 +142,4 @@ func byKeys(matches []Match) (map[string]string, error) {
 		}
 	}
 	return keys, nil
-}
-
-// byDefaultOnly reports whether the default backend is the twin's only way in. Otherwise it leaves the twin only its paths.
-func byDefaultOnly(twin *unstructured.Unstructured) bool {
-	spec := child(twin.Object, "spec")
-	rules := slices.DeleteFunc(children(spec, "rules"), func(rule object) bool { return child(rule, "http") == nil })
-	if len(rules) == 0 {
-		return true
-	}
-	setChildren(spec, "rules", rules)
-	delete(spec, "defaultBackend")
-	return false
 }

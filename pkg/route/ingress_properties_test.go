@@ -100,7 +100,7 @@ func applyIngress(t *testing.T, provider Provider, original *unstructured.Unstru
 	}
 	same(t, "the original", original, obj)
 	if got := provider.Read(twin, split); !got.Equal(traffic) || !keepsUnknownFields(twin) || provider.Serves(twin, "shop", split.Canary) {
-		t.Fatalf("applied %v and read %v from %s", traffic, got, compactJSON(twin))
+		t.Fatalf("applied %v and read %v from %s", traffic, got, encode(twin))
 	}
 	return twin
 }
@@ -154,7 +154,7 @@ func TestIngressProperties(t *testing.T) {
 						want = shifted(want, req, split, forRequest(traffic, req))
 					}
 					if got := c.send(objects, req); !maps.EqualFunc(want, got, func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
-						t.Fatalf("%s%s %v under %v\nwant %v\ngot  %v\n%s", req.Host, req.URL.Path, req.Header, live, want, got, compactJSON(objects))
+						t.Fatalf("%s%s %v under %v\nwant %v\ngot  %v\n%s", req.Host, req.URL.Path, req.Header, live, want, got, encode(objects))
 					}
 				}
 			})

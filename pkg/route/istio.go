@@ -161,10 +161,7 @@ func (p meshPair) add(spec object, t Traffic) (*istioMarker, error) {
 	if t.Weight == 0 && !slices.ContainsFunc(children(spec, "http"), p.feedsStable) {
 		return nil, fmt.Errorf("only tcp or tls rules send traffic to Service %s, and they see no requests to match or mirror; use set-weight", p.Stable)
 	}
-	m := &istioMarker{
-		Format: markerFormat, Namespace: p.Namespace, Stable: p.Stable, Canary: p.Canary, Matches: t.Matches, Mirror: t.Mirror,
-		Undo: istioUndo{Dialect: p.dialect, Weight: t.Weight},
-	}
+	m := newMarker(p.Split, t, istioUndo{Dialect: p.dialect, Weight: t.Weight})
 	if p.dialect != "" {
 		m.Undo.Subsets = map[string]string{}
 		for _, subset := range subsets {
@@ -200,10 +197,7 @@ func (p meshPair) checkSubsets(subsets []string, t Traffic) error {
 func (v virtualService) Read(obj *unstructured.Unstructured, s Split) Traffic {
 	p, spec := meshPair{s, obj.GetNamespace(), v.dialect}, child(obj.Object, "spec")
 	// The marker only lends its wording to matches that are found in the spec.
-	var recorded []Match
-	if m, err := readMarker[istioUndo](obj, markerKey(obj, s)); err == nil && m != nil {
-		recorded = m.Matches
-	}
+	recorded := recordedMatches[istioUndo](obj, s)
 	var t Traffic
 	rules := istioRules(spec)
 	for i, rule := range rules {
@@ -217,11 +211,7 @@ func (v virtualService) Read(obj *unstructured.Unstructured, s Split) Traffic {
 			if len(matches) == 0 {
 				t.Weight = 100
 			}
-			for _, m := range matches {
-				if !slices.ContainsFunc(t.Matches, func(have Match) bool { return have.key() == m.key() }) {
-					t.Matches = append(t.Matches, m)
-				}
-			}
+			t.Matches = firstOfEach(append(t.Matches, matches...), Match.key)
 		}
 	}
 	return t

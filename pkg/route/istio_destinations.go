@@ -76,6 +76,7 @@ func (p meshPair) namesStable(rule object) bool {
 func (p meshPair) namesCanary(rule object) bool {
 	return slices.ContainsFunc(targets(rule), p.isCanary)
 }
+
 func (p meshPair) feedsStable(rule object) bool { return meshTotal(rule, p.isStable) > 0 }
 
 // feeds reports whether the target is the Service, and gets some of the rule's traffic.

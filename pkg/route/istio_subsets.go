@@ -153,7 +153,7 @@ func (s Subsets) edit(obj *unstructured.Unstructured, change func([]object, *sub
 	spec := child(out.Object, "spec")
 	before := children(spec, "subsets")
 	if m == nil {
-		m = &marker[subsetsUndo]{Format: markerFormat, Namespace: s.Namespace, Stable: s.Stable, Canary: s.Canary}
+		m = newMarker(s.Split, Traffic{}, subsetsUndo{})
 		if spec["subsets"] != nil && len(before) == 0 {
 			m.Undo.Empty = []string{""}
 		}

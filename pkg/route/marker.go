@@ -1,8 +1,6 @@
 package route
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,10 +8,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/canary-step/canary-step/internal/names"
 )
 
 const (
-	markerDomain = "canary-step.dev/"
 	markerStem   = "route."
 	markerFormat = 1
 )
@@ -29,6 +28,10 @@ type marker[U any] struct {
 	Undo      U       `json:"undo,omitzero"`
 }
 
+func newMarker[U any](s Split, t Traffic, undo U) *marker[U] {
+	return &marker[U]{markerFormat, s.Namespace, s.Stable, s.Canary, t.Matches, t.Mirror, undo}
+}
+
 func (m *marker[U]) split() Split { return Split{m.Namespace, m.Stable, m.Canary} }
 
 func markerKey(obj *unstructured.Unstructured, s Split) string {
@@ -39,7 +42,7 @@ func markerKey(obj *unstructured.Unstructured, s Split) string {
 	if len(name) > 63 {
 		name = name[:54] + "-" + digest(name)
 	}
-	return markerDomain + name
+	return names.Prefix + name
 }
 
 // readMarker returns nil for a missing or damaged marker, since a route must be cleaned even then.
@@ -59,11 +62,19 @@ func readMarker[U any](obj *unstructured.Unstructured, key string) (*marker[U], 
 	return nil, nil
 }
 
+// recordedMatches returns the matches in a Service's marker, if it has one that can be read.
+func recordedMatches[U any](obj *unstructured.Unstructured, s Split) []Match {
+	if m, err := readMarker[U](obj, markerKey(obj, s)); err == nil && m != nil {
+		return m.Matches
+	}
+	return nil
+}
+
 // otherMarkers returns the readable markers of other Services' releases.
 func otherMarkers[U any](obj *unstructured.Unstructured, own string) []*marker[U] {
 	var others []*marker[U]
 	for _, key := range slices.Sorted(maps.Keys(obj.GetAnnotations())) {
-		if key == own || !strings.HasPrefix(key, markerDomain+markerStem) {
+		if key == own || !strings.HasPrefix(key, names.Prefix+markerStem) {
 			continue
 		}
 		if m, err := readMarker[U](obj, key); err == nil && m != nil {
@@ -92,16 +103,4 @@ func writeMarker[U any](obj *unstructured.Unstructured, key string, m *marker[U]
 	obj.SetAnnotations(annotations)
 }
 
-// encode is for this package's structs and for values that came from JSON, neither of which can fail.
-func encode(v any) string {
-	data, err := json.Marshal(v)
-	if err != nil {
-		panic(fmt.Sprintf("encode %T: %v", v, err))
-	}
-	return string(data)
-}
-
-func digest(v any) string {
-	sum := sha256.Sum256([]byte(encode(v)))
-	return hex.EncodeToString(sum[:4])
-}
+func isOurKey(key string) bool { return strings.HasPrefix(key, names.Prefix) }

@@ -1,6 +1,14 @@
 package route
 
-import "k8s.io/apimachinery/pkg/runtime"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
 
 // object is a piece of an unstructured object. Edits work on these so that unknown fields survive.
 type object = map[string]any
@@ -55,4 +63,26 @@ func cloneAll(list []object) []object {
 		out[i] = clone(o)
 	}
 	return out
+}
+
+// encode is for this package's structs and for values that came from JSON, neither of which can fail.
+func encode(v any) string {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(fmt.Sprintf("encode %T: %v", v, err))
+	}
+	return string(data)
+}
+
+func digest(v any) string {
+	sum := sha256.Sum256([]byte(encode(v)))
+	return hex.EncodeToString(sum[:4])
+}
+
+// decodeObject gives numbers the types that unstructured objects have. It returns nil for anything but an object.
+func decodeObject(data []byte) (o object) {
+	if kjson.Unmarshal(data, &o) != nil {
+		return nil
+	}
+	return o
 }

@@ -2,12 +2,8 @@ package route
 
 import (
 	"encoding/json"
-	"maps"
-	"reflect"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/canary-step/canary-step/internal/fault"
 )
@@ -95,10 +91,7 @@ func (p scripted) Apply(obj *unstructured.Unstructured, s Split, t Traffic) (_ *
 		}
 	}
 	was, now := differing(before, after)
-	m := &marker[scriptUndo]{
-		Format: markerFormat, Namespace: s.Namespace, Stable: s.Stable, Canary: s.Canary, Matches: t.Matches,
-		Undo: scriptUndo{t.Weight, []byte(encode(was)), []byte(encode(now))},
-	}
+	m := newMarker(s, t, scriptUndo{t.Weight, []byte(encode(was)), []byte(encode(now))})
 	if size := len(encode(m)); size > scriptMarkerLimit {
 		return nil, fault.Invalid.Errorf("undoing the script's change to %s takes an annotation of %d bytes, and the limit is %d; "+
 			"move some rules to another object", name, size, scriptMarkerLimit)
@@ -122,47 +115,4 @@ func withoutScript(obj *unstructured.Unstructured, s Split) (object, Traffic, er
 		return data, Traffic{}, nil
 	}
 	return data, Traffic{Weight: m.Undo.Weight, Matches: m.Matches}, nil
-}
-
-func scriptMetadata() []string { return []string{"labels", "annotations"} }
-
-func isOurKey(key string) bool { return strings.HasPrefix(key, markerDomain) }
-
-// scriptData copies what a script may edit: the spec, and the labels and annotations that are not ours.
-func scriptData(obj *unstructured.Unstructured) object {
-	data := object{}
-	if spec, ok := obj.Object["spec"]; ok {
-		data["spec"] = runtime.DeepCopyJSONValue(spec)
-	}
-	for _, field := range scriptMetadata() {
-		entries := object{}
-		maps.Copy(entries, child(child(obj.Object, "metadata"), field))
-		maps.DeleteFunc(entries, func(key string, _ any) bool { return isOurKey(key) })
-		data[field] = entries
-	}
-	return data
-}
-
-// withData returns a copy of obj with this data and marker.
-func withData(obj *unstructured.Unstructured, data object, key string, m *marker[scriptUndo]) *unstructured.Unstructured {
-	out, old := obj.DeepCopy(), scriptData(obj)
-	delete(out.Object, "spec")
-	if spec, ok := data["spec"]; ok {
-		out.Object["spec"] = spec
-	}
-	metadata := child(out.Object, "metadata")
-	for _, field := range scriptMetadata() {
-		if reflect.DeepEqual(old[field], data[field]) {
-			continue
-		}
-		entries := object{}
-		maps.Copy(entries, child(metadata, field))
-		maps.DeleteFunc(entries, func(key string, _ any) bool { return !isOurKey(key) })
-		maps.Copy(entries, child(data, field))
-		if metadata[field] = entries; len(entries) == 0 {
-			delete(metadata, field)
-		}
-	}
-	writeMarker(out, key, m)
-	return out
 }

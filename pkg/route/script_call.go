@@ -10,6 +10,7 @@ import (
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/lua"
+	"github.com/canary-step/canary-step/internal/names"
 )
 
 const (
@@ -39,7 +40,7 @@ func (c scriptCall) checked(t Traffic) (object, error) {
 	if t.Mirror != 0 {
 		return nil, c.refuse("has no input for a mirror; use set-weight or match-headers")
 	}
-	weight, matches := t.Weight, distinctMatches(t.Matches)
+	weight, matches := t.Weight, distinctMatches(t.Matches) // A script is right to ignore a repetition.
 	if len(matches) > 0 {
 		weight = noWeight
 	}
@@ -61,25 +62,6 @@ func (c scriptCall) checked(t Traffic) (object, error) {
 		}
 	}
 	return out, nil
-}
-
-// distinctMatches drops repetitions, which a script is right to ignore.
-func distinctMatches(matches []Match) []Match {
-	out := firstOfEach(matches, Match.key)
-	for i, m := range out {
-		out[i] = firstOfEach(m, Condition.key)
-	}
-	return out
-}
-
-func firstOfEach[T any](items []T, key func(T) string) (out []T) {
-	seen := map[string]bool{}
-	for _, item := range items {
-		if !seen[key(item)] {
-			seen[key(item)], out = true, append(out, item)
-		}
-	}
-	return out
 }
 
 // nearbyRequest is a request that lacks one part of the real one.
@@ -155,7 +137,7 @@ func (c scriptCall) metadata(field string, value any) (object, error) {
 	out := object{}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if isOurKey(key) {
-			return nil, c.refuse("sets %s, but keys under %s are reserved; use another", key, markerDomain)
+			return nil, c.refuse("sets %s, but keys under %s are reserved; use another", key, names.Prefix)
 		}
 		if out[key], ok = entries[key].(string); !ok {
 			return nil, c.refuse("returned %s whose %q is not a string; use tostring", field, key)
@@ -212,7 +194,7 @@ func (c scriptCall) condition(condition Condition) (string, object, error) {
 		if !c.twin {
 			return "", nil, c.refuse("has no input for a cookie; use --header-regex cookie=PATTERN")
 		}
-		if condition.Value != "always" {
+		if condition.Value != always {
 			return "", nil, c.refuse("has no input for a cookie's value; use --cookie %s=always", condition.Name)
 		}
 		test["name"], test["value"] = cookieHeader, condition.Name

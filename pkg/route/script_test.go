@@ -66,7 +66,7 @@ func TestScriptInputs(t *testing.T) {
 	custom := proxyKind(t, `obj.data.annotations = {seen = json.encode(obj)} return obj.data`)
 	twin := scriptedKind(t, ingressKinds()[0], `return {seen = json.encode(obj)}`)
 	proxy, site := scriptObject(t, "Proxy", "{a: 1}"), scriptObject(t, "Ingress", "{defaultBackend: {service: {name: web}}}")
-	proxy.SetLabels(map[string]string{"team": "a", markerDomain + "marked": "true"})
+	proxy.SetLabels(map[string]string{"team": "a", "canary-step.dev/marked": "true"})
 	site.SetAnnotations(map[string]string{"timeout": "5"})
 	const data = `"data":{"labels":{"team":"a"},"spec":{"a":1}}`
 	for _, c := range []struct {

@@ -163,3 +163,19 @@ func (u *undoing) reinsert(before []any, origins []int, out []any, places []int)
 	}
 	return out
 }
+
+// includes reports whether live is want, perhaps with more keys in its maps, as after the server fills in defaults.
+func includes(live, want any) bool {
+	switch want := want.(type) {
+	case object:
+		have, ok := live.(object)
+		for key, item := range want {
+			ok = ok && includes(have[key], item)
+		}
+		return ok
+	case []any:
+		have, ok := live.([]any)
+		return ok && slices.EqualFunc(have, want, includes)
+	}
+	return reflect.DeepEqual(live, want)
+}

@@ -13,8 +13,6 @@ const (
 	maxALBBlocks = 8
 	// maxALBSources is the most address ranges in a rule.
 	maxALBSources = 5
-	// maxCombinations bounds what OneOfEach returns.
-	maxCombinations = 256
 )
 
 // albBlock is an entry of the conditions annotation. All entries must hold, each by any of its values.
@@ -38,27 +36,6 @@ type albCookies struct {
 type albCookie struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
-}
-
-// OneOfEach returns the matches that say: one condition of each list holds. It returns none if there are too many.
-func OneOfEach(lists [][]Condition) []Match {
-	if len(lists) == 0 {
-		return nil
-	}
-	matches := []Match{nil}
-	for _, list := range lists {
-		if len(matches)*len(list) > maxCombinations {
-			return nil
-		}
-		var longer []Match
-		for _, m := range matches {
-			for _, c := range list {
-				longer = append(longer, append(slices.Clone(m), c))
-			}
-		}
-		matches = longer
-	}
-	return matches
 }
 
 // factor undoes OneOfEach: conditions are in one list if no match has them together.
@@ -117,7 +94,7 @@ func albBlocks(matches []Match) (string, error) {
 		}
 		tested[part], blocks = true, append(blocks, newALBBlock(list))
 	}
-	return compactJSON(blocks), nil
+	return encode(blocks), nil
 }
 
 func newALBBlock(list []Condition) albBlock {

@@ -3,7 +3,6 @@ package route
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,9 +14,6 @@ type request struct {
 	call           grpcCall
 	conditions     Match
 }
-
-// queryRegex has no flag, but an owner's rule may use it.
-const queryRegex ConditionType = "query-param-regex"
 
 func matchesOr(rule, fallback object) []object {
 	if matches := children(rule, "matches"); len(matches) > 0 {
@@ -56,9 +52,6 @@ func requestOf(match object) request {
 	return r
 }
 
-func (c Condition) isQuery() bool { return c.Type == QueryParam || c.Type == queryRegex }
-func (c Condition) isRegex() bool { return c.Type == HeaderRegex || c.Type == queryRegex }
-
 // on finds r's condition on the same header, parameter or method as c.
 func (r request) on(c Condition) (Condition, bool) {
 	for _, have := range r.conditions {
@@ -68,28 +61,6 @@ func (r request) on(c Condition) (Condition, bool) {
 		}
 	}
 	return Condition{}, false
-}
-
-// covers reports whether every value that passes have passes want. Gateways differ on whether a pattern
-// must match the whole value or a part, so this and excludes say yes only where both readings agree.
-func covers(want, have Condition) bool {
-	if want.Type == have.Type && want.Value == have.Value {
-		return true
-	}
-	whole, err := regexp.MatchString("^(?:"+want.Value+")$", have.Value)
-	return want.isRegex() && !have.isRegex() && err == nil && whole
-}
-
-// excludes reports whether no value passes both.
-func excludes(a, b Condition) bool {
-	if b.isRegex() {
-		a, b = b, a
-	}
-	if !a.isRegex() {
-		return a.Value != b.Value
-	}
-	part, err := regexp.MatchString(a.Value, b.Value)
-	return !b.isRegex() && err == nil && !part
 }
 
 func (r request) has(c Condition) bool {
@@ -153,32 +124,38 @@ func appendCondition(match object, c Condition) error {
 	return nil
 }
 
-// The cookie pattern spans the whole header, so it means the same to gateways that match all of a value or a part.
-const (
-	cookieBefore = `^(?:.*;\s*)?`
-	cookieAfter  = `(?:;.*)?$`
-	cookieAny    = `[^;]*`
-)
-
-// lower turns a cookie into a pattern on the Cookie header.
-func lower(c Condition) Condition {
-	if c.Type != Cookie {
-		return c
+func (r request) counts() (method, headers, params int) {
+	for _, c := range r.conditions {
+		switch {
+		case c.isHeader():
+			headers++
+		case c.isQuery():
+			params++
+		default:
+			method++
+		}
 	}
-	value := regexp.QuoteMeta(c.Value)
-	if value == "" {
-		value = cookieAny
-	}
-	return Condition{HeaderRegex, "Cookie", cookieBefore + regexp.QuoteMeta(c.Name) + "=" + value + cookieAfter}
+	return method, headers, params
 }
 
-// raise is the inverse of lower.
-func raise(c Condition) Condition {
-	body := strings.TrimSuffix(strings.TrimPrefix(c.Value, cookieBefore), cookieAfter)
-	body = regexp.MustCompile(`\\(.)`).ReplaceAllString(strings.TrimSuffix(body, cookieAny), "$1")
-	name, value, _ := strings.Cut(body, "=")
-	if cookie := (Condition{Cookie, name, value}); lower(cookie) == c {
-		return cookie
+// overlaps reports whether some request may satisfy both. In doubt it says yes.
+func (r request) overlaps(other request) bool {
+	if slices.ContainsFunc(other.conditions, r.contradicts) || !r.call.overlaps(other.call) {
+		return false
 	}
-	return c
+	if r.pathType == "RegularExpression" || other.pathType == "RegularExpression" {
+		return true
+	}
+	return r.takesPath(other.path) || other.takesPath(r.path)
+}
+
+func (r request) takesPath(path string) bool {
+	if r.pathType == "Exact" {
+		return path == r.path
+	}
+	return underPrefix(path, r.path)
+}
+
+func (r request) key() string {
+	return fmt.Sprintf("%s %q %#v %s", r.pathType, r.path, r.call, r.conditions.key())
 }

@@ -68,7 +68,7 @@ func albAnnotations(copied map[string]string, s Split) map[string]string {
 			}
 			key = albPrefix + setting + "." + s.Canary
 		case name == "backend-svcs-protocols" && json.Unmarshal([]byte(value), &protocols) == nil && protocols[s.Stable] != "":
-			value = compactJSON(map[string]string{s.Canary: protocols[s.Stable]})
+			value = encode(map[string]string{s.Canary: protocols[s.Stable]})
 		}
 		out[key] = value
 	}
@@ -101,7 +101,7 @@ func (p ingressPath) mayCover(other ingressPath) bool {
 	if i := strings.IndexAny(p.path, `*?([{.|\+`); i >= 0 || p.path == "" {
 		return strings.HasPrefix(other.path, p.path[:max(i, 0)])
 	}
-	return p.path == other.path || p.pathType == "Prefix" && strings.HasPrefix(other.path+"/", strings.TrimSuffix(p.path, "/")+"/")
+	return p.path == other.path || p.pathType == "Prefix" && underPrefix(other.path, p.path)
 }
 
 func albOrder(obj *unstructured.Unstructured) string {
