@@ -102,6 +102,18 @@ func (a annotated) Read(twin *unstructured.Unstructured, s Split) Traffic {
 	return live
 }
 
+func (a annotated) caveats(obj *unstructured.Unstructured, t Traffic) (caveats []string) {
+	if a.dialect == ALBConditions && len(t.Matches) > 0 {
+		caveats = append(caveats, "the open-source ALB controller rejects conditions on a canary Ingress; check the Events of the canary of Ingress/"+obj.GetName())
+	}
+	for _, c := range slices.Concat(t.Matches...) {
+		if c.Type == Cookie && c.Value == "" {
+			caveats = append(caveats, fmt.Sprintf("on Ingress/%s, cookie %s matches only with the value %s", obj.GetName(), c.Name, always))
+		}
+	}
+	return caveats
+}
+
 // spellCookies gives a cookie without a value the one that Ingress controllers look for, and drops what is said twice.
 func spellCookies(matches []Match) Traffic {
 	var spelled []Match

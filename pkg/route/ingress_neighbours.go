@@ -9,8 +9,8 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 )
 
-// Beside checks that the twin that Apply made of an Ingress can work among the other Ingresses of its namespace.
-func Beside(others []*unstructured.Unstructured, obj, twin *unstructured.Unstructured, dialect Dialect, s Split, t Traffic) error {
+// VetTwin checks that the twin that Apply made of an Ingress can work among the other Ingresses of its namespace.
+func VetTwin(others []*unstructured.Unstructured, obj, twin *unstructured.Unstructured, dialect Dialect, s Split, t Traffic) error {
 	for _, other := range others {
 		if a, b := IngressClass(obj), IngressClass(other); other.GetName() == obj.GetName() || a != b && a != "" && b != "" {
 			continue

@@ -133,7 +133,7 @@ func TestIngressProperties(t *testing.T) {
 					}
 					traffic := randomIngressTraffic(r, c.most, c.kinds)
 					twin := applyIngress(t, provider, original, split, traffic)
-					if twin == nil || Beside(objects, original, twin, dialect, split, traffic) != nil {
+					if twin == nil || VetTwin(objects, original, twin, dialect, split, traffic) != nil {
 						counts["refused"]++
 						continue
 					}

@@ -172,7 +172,7 @@ func TestIngressRefusals(t *testing.T) {
 	} {
 		twin, err := speakingIngress(t, c.dialect).Apply(c.obj, webSplit(), c.traffic)
 		if err == nil {
-			err = Beside([]*unstructured.Unstructured{c.other}, c.obj, twin, c.dialect, webSplit(), c.traffic)
+			err = VetTwin([]*unstructured.Unstructured{c.other}, c.obj, twin, c.dialect, webSplit(), c.traffic)
 		}
 		if c.want == "" && err == nil {
 			continue

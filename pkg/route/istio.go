@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,14 +18,6 @@ const (
 	DestinationRule = "DestinationRule"
 )
 
-// The dialects of a VirtualService that send traffic to subsets of the Service, and not to a canary Service.
-const (
-	// OneSubset is for routes that use a single subset. Its copy is named canary.
-	OneSubset Dialect = "subset"
-	// EachSubset names each copy after its original.
-	EachSubset Dialect = "subsets"
-)
-
 // istioSettle is longer than the default, since nothing reports when the proxies have a change.
 const istioSettle = 5 * time.Second
 
@@ -34,11 +25,11 @@ func istioKinds() []Kind {
 	kind := func(name, resource string, provider Provider) Kind {
 		return Kind{
 			Name: name, Resource: schema.GroupVersionResource{Group: "networking.istio.io", Version: "v1", Resource: resource},
-			Older: []string{"v1beta1", "v1alpha3"}, Settle: istioSettle, Provider: provider,
+			older: []string{"v1beta1", "v1alpha3"}, Settle: istioSettle, Provider: provider,
 		}
 	}
 	routes := kind(VirtualService, "virtualservices", virtualService{})
-	routes.dialects = map[Dialect]Provider{OneSubset: virtualService{OneSubset}, EachSubset: virtualService{EachSubset}}
+	routes.dialects = map[Dialect]Provider{oneSubset: virtualService{oneSubset}, eachSubset: virtualService{eachSubset}}
 	return []Kind{routes, kind(DestinationRule, "destinationrules", destinationRule{})}
 }
 
@@ -185,7 +176,7 @@ func (p meshPair) checkSubsets(subsets []string, t Traffic) error {
 	switch last := subsets[len(subsets)-1]; {
 	case p.dialect == "" && last != "":
 		return fmt.Errorf("a destination names subset %s, which Service %s lacks; abort, and start again to go by subset", last, p.Canary)
-	case p.dialect == OneSubset && len(subsets) > 1:
+	case p.dialect == oneSubset && len(subsets) > 1:
 		return fmt.Errorf("the release started with one subset of Service %s, and the rules now use %q; abort, and start again", p.Stable, subsets)
 	case p.dialect != "" && subsets[0] == "" && len(t.Matches) == 0:
 		return fmt.Errorf("a destination of Service %s names no subset, so the new pods already answer a part of its requests and only a match can hold; "+
@@ -220,56 +211,19 @@ func (v virtualService) Read(obj *unstructured.Unstructured, s Split) Traffic {
 // Uptake has nothing to wait for: by default, Istio writes no status.
 func (virtualService) Uptake(*unstructured.Unstructured) Uptake { return Uptake{} }
 
-// MeshUse is how the owner's rules in a VirtualService use a Service.
-type MeshUse struct {
-	// Subsets are those that get traffic, in order of name. The empty name is the Service as a whole.
-	Subsets []string
-	// Sidecars is true if the rules apply to calls of the Service's own name from within the mesh.
-	Sidecars bool
-	// Delegate is true if the rules take effect only through another VirtualService.
-	Delegate bool
+func (virtualService) caveats(obj *unstructured.Unstructured, t Traffic) []string {
+	// A VirtualService without hosts takes effect only through another.
+	if hosts, _, _ := unstructured.NestedStringSlice(obj.Object, "spec", "hosts"); len(hosts) > 0 || len(t.Matches) == 0 {
+		return nil
+	}
+	return []string{"VirtualService/" + obj.GetName() + " is a delegate: Istio ignores a match that conflicts with its root's test of the same header, parameter or method"}
 }
 
-// UseOf reads a VirtualService as it is without our edit.
-func UseOf(obj *unstructured.Unstructured, s Split, dialect Dialect) MeshUse {
+// UsedSubsets returns the subsets of the Service that a VirtualService sends traffic to without our edit, in order of
+// name. The empty name is the Service as a whole.
+func UsedSubsets(obj *unstructured.Unstructured, s Split, dialect Dialect) []string {
 	p, spec := meshPair{s, obj.GetNamespace(), dialect}, child(obj.DeepCopy().Object, "spec")
 	m, _ := readMarker[istioUndo](obj, markerKey(obj, s)) // Apply reports a newer format.
 	p.remove(spec, m)
-	hosts, _, _ := unstructured.NestedStringSlice(spec, "hosts")
-	gateways, _, _ := unstructured.NestedStringSlice(spec, "gateways")
-	own := slices.ContainsFunc(hosts, func(host string) bool { return hostCovers(host, p.home, s.Namespace, s.Stable) })
-	return MeshUse{Subsets: p.subsets(spec), Sidecars: own && (len(gateways) == 0 || slices.Contains(gateways, "mesh")), Delegate: len(hosts) == 0}
-}
-
-const (
-	oneCanarySubset = "canary"
-	canarySubsetEnd = "canary-step"
-	maxSubsetName   = 63
-)
-
-// canarySubset names the copy of a subset.
-func (d Dialect) canarySubset(original string) string {
-	if d == OneSubset {
-		return oneCanarySubset
-	}
-	if room := maxSubsetName - len("-"+canarySubsetEnd); len(original) > room {
-		sum := digest(original)
-		original = original[:room-len(sum)] + sum
-	}
-	return strings.TrimPrefix(original+"-"+canarySubsetEnd, "-")
-}
-
-func (d Dialect) isCanarySubset(name string) bool {
-	if d == OneSubset {
-		return name == oneCanarySubset
-	}
-	return strings.HasSuffix("-"+name, "-"+canarySubsetEnd)
-}
-
-// SubsetDialect chooses the dialect for routes that use these subsets of DestinationRules that define those.
-func SubsetDialect(used, defined []string) Dialect {
-	if len(used) > 1 || slices.Contains(slices.Concat(used, defined), oneCanarySubset) {
-		return EachSubset
-	}
-	return OneSubset
+	return p.subsets(spec)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func TestIstioProperties(t *testing.T) {
-	for dialect, subsets := range map[Dialect][]string{"": {""}, OneSubset: {"v1"}, EachSubset: {"v1", "canary"}} {
+	for dialect, subsets := range map[Dialect][]string{"": {""}, oneSubset: {"v1"}, eachSubset: {"v1", "canary"}} {
 		t.Run("dialect="+string(dialect), func(t *testing.T) {
 			t.Parallel()
 			proxy := &envoy{dialect: dialect}
@@ -161,7 +161,7 @@ func (e *envoy) resolve(d meshDestination) (service, rest string) {
 	service = strings.TrimSuffix(d.Host, ".shop.svc.cluster.local")
 	if original, ok := strings.CutSuffix(d.Subset, "-canary-step"); ok {
 		service, d.Subset = service+"-canary", original
-	} else if e.dialect == OneSubset && d.Subset == "canary" {
+	} else if e.dialect == oneSubset && d.Subset == "canary" {
 		service, d.Subset = service+"-canary", "v1"
 	}
 	return service, fmt.Sprint(d.Subset, d.Port)

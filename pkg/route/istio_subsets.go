@@ -25,8 +25,8 @@ func (destinationRule) Apply(obj *unstructured.Unstructured, _ Split, t Traffic)
 	return obj.DeepCopy(), nil
 }
 
-// Subsets edits the DestinationRules that tell a Service's stable pods from its new ones. No method changes its
-// argument, and those that take an edit out fail only for a marker of a newer format.
+// Subsets reads and edits the DestinationRules that tell a Service's stable pods from its new ones. No method changes
+// its argument, and those that take an edit out fail only for a marker of a newer format.
 type Subsets struct {
 	Split
 	Dialect Dialect
@@ -51,12 +51,14 @@ func subsetNamed(subsets []object, name string) int {
 	return slices.IndexFunc(subsets, func(subset object) bool { return subsetName(subset) == name })
 }
 
+func (s Subsets) uses(name string) bool { return slices.Contains(s.Used, name) }
+
 // Pin narrows the used subsets to a revision.
 func (s Subsets) Pin(obj *unstructured.Unstructured, revision string) (*unstructured.Unstructured, error) {
 	return s.edit(obj, func(subsets []object, undo *subsetsUndo) ([]object, error) {
 		s.unpin(subsets, undo)
 		for _, subset := range subsets {
-			if name := subsetName(subset); slices.Contains(s.Used, name) {
+			if name := subsetName(subset); s.uses(name) {
 				if labels := child(subset, "labels"); labels != nil && len(labels) == 0 {
 					undo.Empty = append(undo.Empty, name)
 				}
@@ -80,7 +82,7 @@ func (s Subsets) Unpin(obj *unstructured.Unstructured) (*unstructured.Unstructur
 func (s Subsets) unpin(subsets []object, undo *subsetsUndo) {
 	for _, subset := range subsets {
 		name, labels := subsetName(subset), child(subset, "labels")
-		if _, pinned := labels[undo.Label]; !pinned || !slices.Contains(undo.Pinned, name) && !slices.Contains(s.Used, name) {
+		if _, pinned := labels[undo.Label]; !pinned || !slices.Contains(undo.Pinned, name) && !s.uses(name) {
 			continue
 		}
 		if delete(labels, undo.Label); len(labels) == 0 && !slices.Contains(undo.Empty, name) {
@@ -175,42 +177,4 @@ func (s Subsets) edit(obj *unstructured.Unstructured, change func([]object, *sub
 	}
 	writeMarker(out, key, m)
 	return out, nil
-}
-
-// Policy is what a DestinationRule says of a Service.
-type Policy struct {
-	Host string
-	// Names is true if the host is the Service. Covers is true for a wildcard that includes it too.
-	Names, Covers bool
-	// HasTrafficPolicy is true if the rule sets one for the host as a whole.
-	HasTrafficPolicy bool
-	// Subsets are the labels of the owner's subsets without our pin, and Canaries those of ours, by name.
-	Subsets, Canaries map[string]map[string]string
-}
-
-// PolicyOf reads a DestinationRule.
-func PolicyOf(obj *unstructured.Unstructured, s Split) Policy {
-	spec, home := child(obj.Object, "spec"), obj.GetNamespace()
-	host := stringOr(spec, "host", "")
-	policy := Policy{
-		Host: host, Names: hostIs(host, home, s.Namespace, s.Stable), Covers: hostCovers(host, home, s.Namespace, s.Stable),
-		HasTrafficPolicy: len(child(spec, "trafficPolicy")) > 0,
-		Subsets:          map[string]map[string]string{}, Canaries: map[string]map[string]string{},
-	}
-	var undo subsetsUndo
-	if m, err := readMarker[subsetsUndo](obj, markerKey(obj, s)); err == nil && m != nil {
-		undo = m.Undo
-	}
-	for _, subset := range children(spec, "subsets") {
-		name := subsetName(subset)
-		labels, _, _ := unstructured.NestedStringMap(subset, "labels")
-		if slices.Contains(undo.Added, name) {
-			policy.Canaries[name] = labels
-			continue
-		}
-		if policy.Subsets[name] = labels; slices.Contains(undo.Pinned, name) {
-			delete(labels, undo.Label)
-		}
-	}
-	return policy
 }

@@ -92,7 +92,7 @@ func TestIstioEdits(t *testing.T) {
 				{destination: {host: old}, weight: 20}]}]`,
 		},
 		"connections": {
-			OneSubset,
+			oneSubset,
 			Traffic{Weight: 100},
 			"tcp: [{" + meshWebV1 + "}], tls: [{" + meshWebV1 + "}]",
 			`tcp: [{route: &r [{destination: {host: web, subset: v1}, weight: 0}, {destination: {host: web, subset: canary}, weight: 100}]}], tls: [{route: *r}]`,
@@ -103,11 +103,11 @@ func TestIstioEdits(t *testing.T) {
 				meshWeb + "}], tcp: [{" + meshWeb + "}]",
 		},
 		"a match with no subset": {
-			OneSubset, meshBeta(), "http: [{" + meshWeb + "}]",
+			oneSubset, meshBeta(), "http: [{" + meshWeb + "}]",
 			"http: [{match: [{" + betaHeader + "}], route: [{destination: {host: web, subset: canary}}]}, {" + meshWeb + "}]",
 		},
 		"mirror": {
-			EachSubset,
+			eachSubset,
 			Traffic{Mirror: 5},
 			"http: [{" + meshWebV1 + "}]",
 			"http: [{" + meshWebV1 + ", mirror: {host: web, subset: v1-canary-step}, mirrorPercentage: {value: 5}}]",
@@ -167,7 +167,7 @@ func TestIstioKeepsOwnersEdits(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v := virtualService{OneSubset}
+			v := virtualService{oneSubset}
 			live := edited(t)(v.Apply(meshRules("http: [{"+meshWebV1+"}]"), webSplit(), tc.traffic))
 			live.Object["spec"] = meshRules("http: [" + tc.theirs + "]").Object["spec"]
 			same(t, "the route afterwards", meshRules("http: ["+tc.want+"]"), edited(t)(v.Apply(live, webSplit(), Traffic{})))
@@ -203,9 +203,9 @@ func TestIstioRefusals(t *testing.T) {
 		{"", "http: [{" + meshWebV1 + "}]", "subset v1", Traffic{Weight: 1}},
 		{"", "http: [{route: [{destination: {host: web}, weight: 1}, {destination: {host: b}, weight: 1}]}]", "several destinations", Traffic{Mirror: 1}},
 		{"", "http: [{route: [{destination: {host: web}, weight: 1}, {destination: {host: b}, weight: 2000000000}]}]", "limit", Traffic{Weight: 1}},
-		{OneSubset, plain, "names no subset", Traffic{Weight: 1}},
-		{OneSubset, plain, "names no subset", Traffic{Mirror: 1}},
-		{OneSubset, "http: [{" + meshWeb + "}, {" + meshWebV1 + "}]", "one subset", meshBeta()},
+		{oneSubset, plain, "names no subset", Traffic{Weight: 1}},
+		{oneSubset, plain, "names no subset", Traffic{Mirror: 1}},
+		{oneSubset, "http: [{" + meshWeb + "}, {" + meshWebV1 + "}]", "one subset", meshBeta()},
 	} {
 		_, err := virtualService{tc.dialect}.Apply(meshRules(tc.rules), webSplit(), tc.traffic)
 		if text := fmt.Sprint(err); fault.Of(err) != fault.Invalid || !strings.Contains(text, tc.want) || !strings.Contains(text, "Istio VirtualService") {
@@ -218,14 +218,14 @@ func TestCanarySubsetNames(t *testing.T) {
 	long := strings.Repeat("a", 62)
 	seen := map[string]bool{}
 	for _, original := range []string{"", "v1", "canary", long + "b", long + "c"} {
-		name := EachSubset.canarySubset(original)
-		if len(validation.IsDNS1123Label(name)) > 0 || seen[name] || !EachSubset.isCanarySubset(name) || EachSubset.isCanarySubset(original) {
+		name := eachSubset.canarySubset(original)
+		if len(validation.IsDNS1123Label(name)) > 0 || seen[name] || !eachSubset.isCanarySubset(name) || eachSubset.isCanarySubset(original) {
 			t.Errorf("subset %q gets the canary %q", original, name)
 		}
 		seen[name] = true
 	}
-	got := []Dialect{SubsetDialect([]string{"a"}, []string{"a", "b"}), SubsetDialect([]string{"a", "b"}, nil), SubsetDialect([]string{"a"}, []string{"canary"})}
-	if !slices.Equal(got, []Dialect{OneSubset, EachSubset, EachSubset}) {
+	got := []Dialect{subsetDialect([]string{"a"}, []string{"a", "b"}), subsetDialect([]string{"a", "b"}, nil), subsetDialect([]string{"a"}, []string{"canary"})}
+	if !slices.Equal(got, []Dialect{oneSubset, eachSubset, eachSubset}) {
 		t.Errorf("the dialects are %v", got)
 	}
 }
@@ -246,7 +246,7 @@ func TestSubsetsRoundTrip(t *testing.T) {
 				s.Used = used
 			}
 		}
-		s.Dialect = SubsetDialect(s.Used, defined)
+		s.Dialect = subsetDialect(s.Used, defined)
 		spec := ", subsets: [" + strings.Join(list, ", ") + "]"
 		if len(list) == 0 {
 			spec = pick(r, spec, "")
@@ -264,7 +264,7 @@ func TestSubsetsRoundTrip(t *testing.T) {
 			t.Fatalf("seed %d: without the marker, removal leaves %s", seed, left)
 		}
 
-		before, after := PolicyOf(original, s.Split).Subsets, PolicyOf(unmarked(live), s.Split).Subsets
+		before, after := policyOf(original, s.Split).subsets, policyOf(unmarked(live), s.Split).subsets
 		want := maps.Clone(before)
 		for _, name := range s.Used {
 			with := func(more map[string]string) map[string]string {
@@ -284,7 +284,7 @@ func TestSubsetsRoundTrip(t *testing.T) {
 }
 
 func TestSubsetsAreNeverAdopted(t *testing.T) {
-	s := Subsets{Split: webSplit(), Dialect: OneSubset, Used: []string{"v1"}, Label: "hash"}
+	s := Subsets{Split: webSplit(), Dialect: oneSubset, Used: []string{"v1"}, Label: "hash"}
 	obj := istioObject(DestinationRule, "{host: web, subsets: [{name: v1}, {name: canary, labels: {a: b}}]}")
 	if _, err := s.AddCanaries(obj, map[string]string{"hash": "h2"}); fault.Of(err) != fault.Invalid {
 		t.Errorf("want a refusal, got %v", err)

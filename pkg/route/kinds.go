@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -17,8 +18,6 @@ const defaultSettle = 3 * time.Second
 type Kind struct {
 	Name     string
 	Resource schema.GroupVersionResource
-	// Older are the other versions that the provider can edit, newest first.
-	Older []string
 	// Settle is the default wait between taking traffic off pods and removing them.
 	Settle time.Duration
 	// Twin is true if the route itself is never edited. Apply then returns a second object to stand beside it, or nil
@@ -26,6 +25,8 @@ type Kind struct {
 	Twin bool
 	Provider
 
+	// older are the other versions that the provider can edit, newest first.
+	older    []string
 	dialects map[Dialect]Provider
 }
 
@@ -50,6 +51,17 @@ func (k Kind) Speaking(dialect Dialect) (Kind, error) {
 	return k, nil
 }
 
+// Versions are those that the provider can edit, newest first.
+func (k Kind) Versions() []string { return append([]string{k.Resource.Version}, k.older...) }
+
+// Caveats say where traffic that Apply accepts may not do what it seems to.
+func (k Kind) Caveats(obj *unstructured.Unstructured, t Traffic) []string {
+	if provider, ok := k.Provider.(cautious); ok {
+		return provider.caveats(obj, t)
+	}
+	return nil
+}
+
 // Is reports whether name is the kind as kubectl spells it: singular or plural, in any case, with an optional
 // [.VERSION].GROUP.
 func (k Kind) Is(name string) bool {
@@ -58,7 +70,7 @@ func (k Kind) Is(name string) bool {
 	r := k.Resource
 	versioned := func(version string) bool { return group == version+"."+r.Group }
 	return (word == strings.ToLower(k.Name) || word == r.Resource || short[word] == r.Resource) &&
-		(!qualified || group == r.Group || versioned(r.Version) || slices.ContainsFunc(k.Older, versioned))
+		(!qualified || group == r.Group || slices.ContainsFunc(k.Versions(), versioned))
 }
 
 // KindFor finds a built-in kind by name. See Is.

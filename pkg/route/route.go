@@ -20,6 +20,11 @@ type Provider interface {
 	Uptake(obj *unstructured.Unstructured) Uptake
 }
 
+// cautious is a Provider that has caveats. See Kind.Caveats.
+type cautious interface {
+	caveats(obj *unstructured.Unstructured, t Traffic) []string
+}
+
 // Uptake holds the reasons to keep waiting after a route was written. The zero value means none.
 type Uptake struct {
 	// Unseen is set while a parent that has a status entry reports an older generation.

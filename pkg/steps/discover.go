@@ -6,13 +6,11 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/pkg/route"
-	"github.com/canary-step/canary-step/pkg/workload"
 )
 
 // discover finds the Services that select pods of the stable template, and the routes that point at them.
@@ -34,28 +32,10 @@ func (w *world) discover(ctx context.Context, release *record.Release, batch Bat
 	}
 	routed := map[string]bool{}
 	for _, r := range found {
-		var served []string
-		for _, svc := range services {
-			if w.serves(r, svc.GetName()) && r.object.GetLabels()[twinLabel] == "" {
-				served = append(served, svc.GetName())
-			}
+		served, err := w.joinRoute(ctx, network, r, services, route.Dialect(batch.IngressDialect))
+		if err != nil {
+			return err
 		}
-		if len(served) == 0 {
-			continue
-		}
-		if r.Dialect == route.Script && !r.kind.Twin && len(served) > 1 {
-			return fault.Invalid.Errorf("a script moves one Service, and %s may point at any of %v; choose one with --service", r, served)
-		}
-		if r.kind.Twin && r.Dialect == "" {
-			var whyNot string
-			if r.Dialect, whyNot = s.ingressDialect(ctx, r, route.Dialect(batch.IngressDialect)); whyNot != "" && len(s.Routes) > 0 {
-				return fault.Invalid.Errorf("%s cannot be moved: %s", r, whyNot)
-			} else if whyNot != "" {
-				s.warnf("%s is left out, so its requests go wherever its Service sends them: %s", r, whyNot)
-				continue
-			}
-		}
-		network.Routes = append(network.Routes, r.Route)
 		for _, name := range served {
 			routed[name] = true
 		}
@@ -90,8 +70,32 @@ func (w *world) discover(ctx context.Context, release *record.Release, batch Bat
 	return nil
 }
 
-func selects(selector, podLabels map[string]string) bool {
-	return len(selector) > 0 && labels.SelectorFromValidatedSet(selector).Matches(labels.Set(podLabels))
+// joinRoute adds a route to the network if it points at any of the Services and can be moved, and then returns their
+// names. given is --ingress-dialect.
+func (w *world) joinRoute(ctx context.Context, network *record.Network, r liveRoute, services []*kube.Object, given route.Dialect) (served []string, err error) {
+	s := w.session
+	for _, svc := range services {
+		if w.serves(r, svc.GetName()) {
+			served = append(served, svc.GetName())
+		}
+	}
+	if len(served) == 0 || r.object.GetLabels()[twinLabel] != "" {
+		return nil, nil
+	}
+	if r.Dialect == route.Script && !r.kind.Twin && len(served) > 1 {
+		return nil, fault.Invalid.Errorf("a script moves one Service, and %s may point at any of %v; choose one with --service", r, served)
+	}
+	if r.kind.Twin && r.Dialect == "" {
+		var whyNot string
+		if r.Dialect, whyNot = s.ingressDialect(ctx, r, given); whyNot != "" && len(s.Routes) > 0 {
+			return nil, fault.Invalid.Errorf("%s cannot be moved: %s", r, whyNot)
+		} else if whyNot != "" {
+			s.warnf("%s is left out, so its requests go wherever its Service sends them: %s", r, whyNot)
+			return nil, nil
+		}
+	}
+	network.Routes = append(network.Routes, r.Route)
+	return served, nil
 }
 
 func (w *world) findServices(ctx context.Context, podLabels map[string]string) ([]*kube.Object, error) {
@@ -131,17 +135,6 @@ func (s *session) findRoutes(ctx context.Context) ([]liveRoute, error) {
 	}
 	others, err := s.referringRoutes(ctx)
 	return append(routes, others...), err
-}
-
-// stranger names a pod that the Service selects and that is not the workload's. Pinning would cut it off.
-func (w *world) stranger(ctx context.Context, svc *kube.Object) (string, error) {
-	pods, err := workload.ListPods(ctx, w.session.view, svc.GetNamespace(), labels.Set(w.ownersSelector(svc)).String())
-	for _, pod := range pods {
-		if pod.Live() && !w.workload.Owns(pod) {
-			return pod.GetName(), nil
-		}
-	}
-	return "", err
 }
 
 // sameNetwork refuses --service and --route flags that ask for what the release did not start with.

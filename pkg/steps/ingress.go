@@ -71,38 +71,27 @@ func (w *world) vetIngress(ctx context.Context, r liveRoute, traffic route.Traff
 		for _, earlier := range planned[:i] {
 			others = append(others, earlier.object)
 		}
-		if err := route.Beside(others, r.object, twin.object, r.Dialect, w.split(twin.service), traffic); err != nil {
+		if err := route.VetTwin(others, r.object, twin.object, r.Dialect, w.split(twin.service), traffic); err != nil {
 			return err
 		}
 	}
-	w.warnOfIngress(r, traffic)
+	w.session.warnAll(r.kind.Caveats(r.object, traffic))
 	return err
 }
 
 func (w *world) planTwins(ctx context.Context, traffic route.Traffic) (twins []plannedTwin, err error) {
 	routes, err := w.routes(ctx)
 	for _, r := range routes {
-		for _, service := range w.release.Network.Services {
-			if r.kind.Twin && w.serves(r, service) {
-				twin, err := r.kind.Apply(r.object, w.split(service), traffic)
-				if err != nil {
-					return nil, err
-				}
-				twins = append(twins, plannedTwin{r, service, twin})
+		if !r.kind.Twin {
+			continue
+		}
+		for _, service := range w.served(r) {
+			twin, err := r.kind.Apply(r.object, w.split(service), traffic)
+			if err != nil {
+				return nil, err
 			}
+			twins = append(twins, plannedTwin{r, service, twin})
 		}
 	}
 	return twins, err
-}
-
-// warnOfIngress says where a match may not do what it seems to.
-func (w *world) warnOfIngress(r liveRoute, traffic route.Traffic) {
-	if r.Dialect == route.ALBConditions && len(traffic.Matches) > 0 {
-		w.session.warnf("the open-source ALB controller rejects conditions on a canary Ingress; check the Events of the canary of %s", r)
-	}
-	for _, c := range slices.Concat(traffic.Matches...) {
-		if c.Type == route.Cookie && c.Value == "" && r.Dialect != route.Script {
-			w.session.warnf("on %s, cookie %s matches only with the value always", r, c.Name)
-		}
-	}
 }

@@ -13,7 +13,20 @@ import (
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
+	"github.com/canary-step/canary-step/pkg/route"
 )
+
+// mirrorFeatures names what a GatewayClass must support once the route mirrors for all of its Services.
+func (w *world) mirrorFeatures(r liveRoute, traffic route.Traffic) (features []string, err error) {
+	edited := r.object
+	for _, service := range w.served(r) {
+		if edited, err = r.kind.Apply(edited, w.split(service), traffic); err != nil {
+			return nil, err
+		}
+		features = append(features, route.MirrorFeatures(edited, w.split(service))...)
+	}
+	return features, nil
+}
 
 // vetMirrorSupport refuses a mirror unless the class of each parent lists the features. A route's status is no guide:
 // Traefik accepts the filter, and then answers the whole rule with 500.
@@ -71,7 +84,7 @@ func (s *session) gatewayClass(ctx context.Context, parent gatewayv1.ParentRefer
 // unlistedFeatures returns those that a GatewayClass does not list. Before Gateway API 1.2 the list held bare names.
 func unlistedFeatures(class *kube.Object, features []string) []string {
 	listed, _, _ := unstructured.NestedSlice(class.Object, "status", "supportedFeatures") // Anything else lists nothing.
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(features))), func(feature string) bool {
+	return slices.DeleteFunc(distinct(features), func(feature string) bool {
 		return slices.ContainsFunc(listed, func(entry any) bool {
 			if fields, ok := entry.(map[string]any); ok {
 				entry = fields["name"]

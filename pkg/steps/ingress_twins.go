@@ -25,6 +25,18 @@ func (w *world) twin(ctx context.Context, r liveRoute, service string) (*kube.Ob
 	return nil, err
 }
 
+// editTwins returns the changes that give a route's twins this traffic.
+func (w *world) editTwins(ctx context.Context, r liveRoute, traffic route.Traffic, why string) (all []kube.Change, err error) {
+	for _, service := range w.release.Network.Services {
+		changes, err := w.editTwin(ctx, r, service, w.trafficFor(r, service, traffic), why)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, changes...)
+	}
+	return all, nil
+}
+
 // editTwin returns the change that makes, edits or deletes a route's twin. The route may be gone if there is no traffic.
 func (w *world) editTwin(ctx context.Context, r liveRoute, service string, traffic route.Traffic, why string) ([]kube.Change, error) {
 	t, split := typeOf(r.kind), w.split(service)
@@ -72,19 +84,4 @@ func (w *world) editTwin(ctx context.Context, r liveRoute, service string, traff
 		changes[0].Why = why
 	}
 	return changes, nil
-}
-
-// uptake is the provider's, once no twin of the route is being deleted.
-func (w *world) uptake(ctx context.Context, r liveRoute) (route.Uptake, error) {
-	if !r.kind.Twin {
-		return r.kind.Uptake(r.object), nil
-	}
-	for _, service := range w.release.Network.Services {
-		if twin, err := w.twin(ctx, r, service); err != nil {
-			return route.Uptake{}, err
-		} else if twin != nil && twin.GetDeletionTimestamp() != nil {
-			return route.Uptake{Unseen: r.Kind + "/" + twin.GetName() + " is still being deleted"}, nil
-		}
-	}
-	return r.kind.Uptake(r.object), nil
 }

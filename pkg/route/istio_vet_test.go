@@ -1,0 +1,116 @@
+package route
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func istioObjects(kind string, specs ...string) (objects []*unstructured.Unstructured) {
+	for _, spec := range specs {
+		objects = append(objects, istioObject(kind, spec))
+	}
+	return objects
+}
+
+// says reports whether there is one message with want in it or, if want is empty, none.
+func says(want string, messages ...string) bool {
+	messages = slices.DeleteFunc(messages, func(message string) bool { return message == "" })
+	return len(messages) == min(1, len(want)) && strings.Contains(strings.Join(messages, ""), want)
+}
+
+func TestChooseSubsets(t *testing.T) {
+	rules := istioObjects(DestinationRule,
+		"{host: other, subsets: [{name: v1}, {name: canary}]}", "{host: web, subsets: [{name: v2}]}", "{host: web, subsets: [{name: v1}]}")
+	services := []Subsets{{Split: webSplit(), Used: []string{"v1"}}, {Split: apiSplit(), Used: []string{"v1"}}}
+	if dialect, needed := ChooseSubsets(services, rules, false); dialect != oneSubset || !slices.Equal(needed, []int{2}) {
+		t.Errorf("listed rules: got %q and %v", dialect, needed)
+	}
+	if dialect, needed := ChooseSubsets(services, rules, true); dialect != eachSubset || !slices.Equal(needed, []int{0, 1, 2}) {
+		t.Errorf("named rules: got %q and %v", dialect, needed)
+	}
+}
+
+func TestSubsetProblems(t *testing.T) {
+	stable, next := map[string]string{"app": "web", "version": "1"}, map[string]string{"app": "web", "version": "2"}
+	v1 := []string{"v1"}
+	for _, c := range []struct {
+		used   []string
+		labels string
+		pinned bool
+		want   string
+	}{
+		{v1, "{}", false, ""},
+		{v1, "{app: web}", false, ""},
+		{v1, "{app: web, hash: h1}", true, ""},
+		{[]string{""}, "{app: api}", false, ""},
+		{v1, "{app: web, hash: h1}", false, "subset v1 of DestinationRule/web already selects by hash"},
+		{v1, "{app: api}", false, "not those of the workload's pods"},
+		{v1, "{version: '1'}", false, "which the new pods lack"},
+		{[]string{"v2"}, "{}", false, `defines the subset "v2"`},
+		{[]string{"", "v1"}, "{}", false, "some do not"},
+		{[]string{"v1", "v2"}, "{}", false, "started with one subset"},
+	} {
+		s := Subsets{Split: webSplit(), Dialect: oneSubset, Used: c.used, Label: "hash"}
+		rules := istioObjects(DestinationRule, "{host: web, subsets: [{name: v1, labels: "+c.labels+"}]}")
+		if got := s.Problem(rules, stable, next, c.pinned); !says(c.want, got) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestSubsetWarnings(t *testing.T) {
+	for _, c := range []struct{ used, route, host, want string }{
+		{"v1", "{hosts: [web]}", "web", ""},
+		{"v1", "{hosts: [web], gateways: [edge, mesh]}", "'*.shop.svc.cluster.local'", ""},
+		{"v1", "{hosts: [web], gateways: [edge]}", "web", "from within the mesh"},
+		{"v1", "{hosts: [shop.example.com]}", "web", "from within the mesh"},
+		{"", "{hosts: [web]}", "web", "not isolated"},
+		{"v1", "{hosts: [web]}", "other", "DestinationRule/web is for host other"},
+	} {
+		s := Subsets{Split: webSplit(), Used: []string{c.used}}
+		if got := s.Warnings(istioObjects(VirtualService, c.route), istioObjects(DestinationRule, "{host: "+c.host+"}")); !says(c.want, got...) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestLostPolicies(t *testing.T) {
+	const policed = "{host: web, trafficPolicy: {tls: {mode: ISTIO_MUTUAL}}}"
+	for _, c := range []struct {
+		rules []string
+		want  string
+	}{
+		{[]string{"{host: web}"}, ""},
+		{[]string{policed}, "does not apply to Service/web-canary"},
+		{[]string{policed, "{host: web-canary}"}, ""},
+	} {
+		if got := LostPolicies(istioObjects(DestinationRule, c.rules...), webSplit()); !says(c.want, got...) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestCaveats(t *testing.T) {
+	meshKind, site := Kind{Provider: virtualService{}}, testIngress("front", "", "shop/=web")
+	for _, c := range []struct {
+		kind    Kind
+		obj     *unstructured.Unstructured
+		traffic Traffic
+		want    string
+	}{
+		{meshKind, meshRules(""), meshBeta(), "VirtualService/web is a delegate"},
+		{meshKind, meshRules(""), Traffic{Weight: 20}, ""},
+		{meshKind, meshRules("hosts: [web]"), meshBeta(), ""},
+		{Kind{Provider: speakingIngress(t, Nginx)}, site, spelt("cookie beta"), "on Ingress/front, cookie beta matches only"},
+		{Kind{Provider: speakingIngress(t, Nginx)}, site, spelt("cookie beta=always"), ""},
+		{Kind{Provider: speakingIngress(t, ALBConditions)}, site, spelt("header a=b"), "rejects conditions"},
+		{scriptedKind(t, ingressKinds()[0], ""), site, spelt("cookie beta"), ""},
+	} {
+		if got := c.kind.Caveats(c.obj, c.traffic); !says(c.want, got...) {
+			t.Errorf("%s, %v: got %q, want %q", c.obj.GetName(), c.traffic, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package steps
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/canary-step/canary-step/internal/record"
+	"github.com/canary-step/canary-step/pkg/route"
+)
+
+// chooseSubsets decides whether the release goes by Istio subsets, and if so completes the network for that. found
+// are all the routing objects that were named or listed. It refuses nothing, since the traffic may yet be shared:
+// vetSubsets does.
+func (w *world) chooseSubsets(ctx context.Context, network *record.Network, found []liveRoute) error {
+	rules := slices.DeleteFunc(slices.Clone(found), func(r liveRoute) bool { return r.Kind != route.DestinationRule })
+	named := len(w.session.Routes) > 0 && len(rules) > 0
+	namespaces := []string{w.session.ref.Namespace}
+	used := map[string][]string{}
+	var chosen []int
+	for _, r := range found {
+		i := slices.IndexFunc(network.Routes, r.Same)
+		if i < 0 || r.Kind != route.VirtualService || r.Dialect != "" {
+			continue
+		}
+		for _, service := range network.Services {
+			subsets := route.UsedSubsets(r.object, w.split(service), "")
+			if w.serves(r, service) && (named || slices.ContainsFunc(subsets, func(name string) bool { return name != "" })) {
+				used[service], chosen, namespaces = distinct(used[service], subsets), append(chosen, i), append(namespaces, r.Namespace)
+			}
+		}
+	}
+	if len(chosen) == 0 {
+		return nil
+	}
+	if !named {
+		var err error
+		if rules, err = w.destinationRules(ctx, namespaces...); err != nil {
+			return err
+		}
+	}
+	var services []route.Subsets
+	for _, service := range slices.Sorted(maps.Keys(used)) {
+		services = append(services, route.Subsets{Split: w.split(service), Used: used[service]})
+	}
+	dialect, needed := route.ChooseSubsets(services, objectsOf(rules), named)
+	for _, i := range needed {
+		network.Subsets = append(network.Subsets, rules[i].Route)
+	}
+	for _, i := range chosen {
+		network.Routes[i].Dialect = dialect
+	}
+	return nil
+}
+
+func (w *world) destinationRules(ctx context.Context, namespaces ...string) (rules []liveRoute, err error) {
+	kind, err := servedKind(ctx, w.session.view, route.DestinationRule)
+	if err != nil {
+		return nil, err
+	}
+	for _, namespace := range distinct(namespaces) {
+		found, err := listKind(ctx, w.session.view, kind, namespace, "")
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, found...)
+	}
+	return rules, nil
+}

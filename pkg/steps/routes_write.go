@@ -1,0 +1,127 @@
+package steps
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/kube"
+	"github.com/canary-step/canary-step/internal/record"
+	"github.com/canary-step/canary-step/pkg/route"
+)
+
+// writeRoutes gives the routes the traffic that the record intends.
+func writeRoutes(ctx context.Context, w *world) (kube.Move, error) {
+	if !w.release.Routed {
+		return kube.Move{}, nil
+	}
+	return w.editRoutes(ctx, w.release.Traffic, record.Marker.Put)
+}
+
+// editRoutes returns the changes that give every route this traffic.
+func (w *world) editRoutes(ctx context.Context, traffic route.Traffic, mark marking) (move kube.Move, err error) {
+	routes, _, err := w.allRoutes(ctx)
+	if err != nil {
+		return kube.Move{}, err
+	}
+	why := "send the new pods " + traffic.String()
+	if traffic.IsZero() {
+		why = "take out the split"
+	}
+	for _, r := range routes {
+		var changes []kube.Change
+		if r.kind.Twin {
+			changes, err = w.editTwins(ctx, r, traffic, why)
+		} else if r.object != nil {
+			changes, err = w.editRoute(r, traffic, why, mark)
+		}
+		if err != nil {
+			return kube.Move{}, err
+		}
+		move.Changes = append(move.Changes, changes...)
+	}
+	if !traffic.IsZero() && !slices.ContainsFunc(routes, func(r liveRoute) bool { return len(w.served(r)) > 0 }) {
+		return kube.Move{}, fault.Lost.Errorf("drift: no route of the release points at its Services any more; bring them back, or abort")
+	}
+	return move, nil
+}
+
+// editRoute returns the one change that gives all of a route's Services this traffic, if it needs one.
+func (w *world) editRoute(r liveRoute, traffic route.Traffic, why string, mark marking) (changes []kube.Change, err error) {
+	edited := r.object
+	for _, service := range w.release.Network.Services {
+		if edited, err = r.kind.Apply(edited, w.split(service), w.trafficFor(r, service, traffic)); err != nil {
+			return nil, err
+		}
+	}
+	changes = r.become(edited, why, w.routeMarker(r), mark)
+	if len(changes) > 0 && r.Dialect == route.Script && !reflect.DeepEqual(r.object, edited) {
+		changes[0].Why = why // A script may keep the traffic in annotations.
+	}
+	return changes, nil
+}
+
+// trafficFor is none for a Service that the route does not name, so that an edit from when it did is taken out.
+func (w *world) trafficFor(r liveRoute, service string, traffic route.Traffic) route.Traffic {
+	if !w.serves(r, service) {
+		return route.Traffic{}
+	}
+	return traffic
+}
+
+// vetRoutes checks what the objects around each route mean for this traffic, and returns the routes' changes.
+func (w *world) vetRoutes(ctx context.Context, traffic route.Traffic) (kube.Move, error) {
+	move, err := w.editRoutes(ctx, traffic, record.Marker.Put)
+	if err != nil || traffic.IsZero() {
+		return move, err
+	}
+	routes, err := w.routes(ctx)
+	for _, r := range routes {
+		for _, vet := range []func(context.Context, liveRoute, route.Traffic) error{w.vetGateway, w.vetIngress, w.vetIstio} {
+			if err := vet(ctx, r, traffic); err != nil {
+				return kube.Move{}, err
+			}
+		}
+	}
+	return move, err
+}
+
+// marking puts our marker on an object, or takes it off.
+type marking func(record.Marker, *kube.Object)
+
+// become returns the change that makes the route equal edited, and marks it.
+func (r liveRoute) become(edited *kube.Object, why string, marker record.Marker, mark marking) []kube.Change {
+	return kube.Edit(typeOf(r.kind), r.object, why, func(obj *kube.Object) {
+		obj.Object = edited.DeepCopy().Object
+		mark(marker, obj)
+	})
+}
+
+// routeMarker also fences the release's earlier traffic steps.
+func (w *world) routeMarker(r liveRoute) record.Marker {
+	marker := w.markerIn(r.Namespace)
+	marker.Shift = w.release.Shifts
+	return marker
+}
+
+// markerIn is the release's marker for an object in a namespace.
+func (w *world) markerIn(namespace string) record.Marker {
+	marker := w.record.Marker()
+	marker.Workload = w.session.markerID(namespace)
+	return marker
+}
+
+// markerID is the workload's id as markers in a namespace have it.
+func (s *session) markerID(namespace string) string {
+	if namespace != s.ref.Namespace {
+		return record.Foreign(s.ref.Namespace, s.ref.ID())
+	}
+	return s.ref.ID()
+}
+
+func (s *session) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		s.warnf("%s", warning)
+	}
+}
