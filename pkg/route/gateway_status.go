@@ -22,13 +22,21 @@ func (gatewayRoute[P]) Uptake(obj *unstructured.Unstructured) Uptake {
 				continue
 			}
 			reported = true
-			one := entryUptake(entry, parent, obj.GetGeneration())
-			u = Uptake{Unseen: cmp.Or(u.Unseen, one.Unseen), Pending: cmp.Or(u.Pending, one.Pending), Refused: u.Refused || one.Refused}
+			u = u.and(entryUptake(entry, parent, obj.GetGeneration()))
 		}
 		if !reported {
 			u.Pending = cmp.Or(u.Pending, parent+" has not reported on the route; check that it exists and that its controller runs")
 		}
 	}
+	return u
+}
+
+// and keeps the first reason of each sort, except that a refusal goes before what is only pending.
+func (u Uptake) and(other Uptake) Uptake {
+	if other.Refused && !u.Refused {
+		u.Pending, u.Refused = other.Pending, true
+	}
+	u.Unseen, u.Pending = cmp.Or(u.Unseen, other.Unseen), cmp.Or(u.Pending, other.Pending)
 	return u
 }
 
@@ -42,12 +50,12 @@ func entryUptake(entry object, parent string, generation int64) Uptake {
 		case seen < generation:
 			u.Unseen = fmt.Sprintf("%s reports generation %d of the route, not yet %d", parent, seen, generation)
 		case c["status"] != "True":
-			u.Pending, u.Refused = cmp.Or(u.Pending, describeCondition(parent, c)), c["status"] == "False" && c["reason"] != "Pending"
+			u = u.and(Uptake{Pending: describeCondition(parent, c), Refused: c["status"] == "False" && c["reason"] != "Pending"})
 		}
 	}
-	u.Pending = cmp.Or(u.Unseen, u.Pending)
+	u = Uptake{Pending: u.Unseen}.and(u)
 	if c := condition(entry, gatewayv1.RouteConditionPartiallyInvalid); c["status"] == "True" {
-		u.Pending, u.Refused = describeCondition(parent, c), numberOr(c, "observedGeneration", 0) >= generation
+		u = Uptake{Pending: describeCondition(parent, c), Refused: numberOr(c, "observedGeneration", 0) >= generation}.and(u)
 	}
 	return u
 }
