@@ -2,10 +2,12 @@
 package sample
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 const (
@@ -60,6 +62,32 @@ func (t Teller) Side(status int, text string) Side {
 
 // Tally counts answers by side.
 type Tally [New + 1]int
+
+// Count asks n times, a few at a time. It stops at the first request that gets no answer.
+func Count(n int, ask func() (Side, error)) (tally Tally, failure error) {
+	var mu sync.Mutex
+	var senders sync.WaitGroup
+	take := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		n--
+		return n >= 0 && failure == nil
+	}
+	for range 4 {
+		senders.Go(func() {
+			for take() {
+				side, err := ask()
+				mu.Lock()
+				if failure = cmp.Or(failure, err); err == nil {
+					tally[side]++
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	senders.Wait()
+	return tally, failure
+}
 
 func (t Tally) String() string {
 	return fmt.Sprintf("%d answers came from the new pods, %d from the stable ones and %d from neither", t[New], t[Stable], t[Unknown])

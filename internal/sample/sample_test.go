@@ -1,8 +1,11 @@
 package sample
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -30,6 +33,20 @@ func TestSide(t *testing.T) {
 		if got := c.teller.Side(c.status, c.text); got != c.want {
 			t.Errorf("%d %q: got side %d, want %d", c.status, c.text, got, c.want)
 		}
+	}
+}
+
+func TestCountStopsAtAFailure(t *testing.T) {
+	if tally, err := Count(Size, func() (Side, error) { return New, nil }); err != nil || tally != (Tally{New: Size}) {
+		t.Errorf("got %v, %v", tally, err)
+	}
+	var asked atomic.Int64
+	tally, err := Count(Size, func() (Side, error) {
+		asked.Add(1)
+		return Stable, io.EOF
+	})
+	if !errors.Is(err, io.EOF) || tally != (Tally{}) || asked.Load() > 4 {
+		t.Errorf("got %v, %v after %d requests", tally, err, asked.Load())
 	}
 }
 

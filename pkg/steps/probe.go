@@ -1,10 +1,8 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -49,8 +47,8 @@ func (p Probe) prober(traffic route.Traffic) (*prober, error) {
 	return out, err
 }
 
-// ask sends n requests, a few at a time. It stops at the first that gets no answer.
-func (p *prober) ask(ctx context.Context, w *world, n int, edit func(*http.Request)) (tally sample.Tally, failure error) {
+// ask sends n requests, and counts who answered them.
+func (p *prober) ask(ctx context.Context, w *world, n int, edit func(*http.Request)) (sample.Tally, error) {
 	set := func(pods workload.Pods) map[string]bool {
 		named := map[string]bool{}
 		for _, name := range pods.Names() {
@@ -59,29 +57,10 @@ func (p *prober) ask(ctx context.Context, w *world, n int, edit func(*http.Reque
 		return named
 	}
 	teller, subject := sample.Teller{Mark: p.mark, NewPods: set(w.New), StablePods: set(w.Stable)}, w.subject()
-	var mu sync.Mutex
-	var senders sync.WaitGroup
-	take := func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		n--
-		return n >= 0 && failure == nil
-	}
-	for range 4 {
-		senders.Go(func() {
-			for take() {
-				status, text, err := p.get(ctx, subject, edit)
-				side := teller.Side(status, text)
-				mu.Lock()
-				if failure = cmp.Or(failure, err); err == nil {
-					tally[side]++
-				}
-				mu.Unlock()
-			}
-		})
-	}
-	senders.Wait()
-	return tally, failure
+	return sample.Count(n, func() (sample.Side, error) {
+		status, text, err := p.get(ctx, subject, edit)
+		return teller.Side(status, text), err
+	})
 }
 
 // fewRequests is enough to tell whether all of a kind go one way.
