@@ -70,23 +70,6 @@ func (w *world) trafficFor(r liveRoute, service string, traffic route.Traffic) r
 	return traffic
 }
 
-// vetRoutes checks what the objects around each route mean for this traffic, and returns the routes' changes.
-func (w *world) vetRoutes(ctx context.Context, traffic route.Traffic) (kube.Move, error) {
-	move, err := w.editRoutes(ctx, traffic, record.Marker.Put)
-	if err != nil || traffic.IsZero() {
-		return move, err
-	}
-	routes, err := w.routes(ctx)
-	for _, r := range routes {
-		for _, vet := range []func(context.Context, liveRoute, route.Traffic) error{w.vetGateway, w.vetIngress, w.vetIstio} {
-			if err := vet(ctx, r, traffic); err != nil {
-				return kube.Move{}, err
-			}
-		}
-	}
-	return move, err
-}
-
 // marking puts our marker on an object, or takes it off.
 type marking func(record.Marker, *kube.Object)
 
@@ -118,10 +101,4 @@ func (s *session) markerID(namespace string) string {
 		return record.Foreign(s.ref.Namespace, s.ref.ID())
 	}
 	return s.ref.ID()
-}
-
-func (s *session) warnAll(warnings []string) {
-	for _, warning := range warnings {
-		s.warnf("%s", warning)
-	}
 }
