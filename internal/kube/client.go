@@ -48,6 +48,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fault.Invalid.Errorf("set up the Kubernetes client: %w; check the kubeconfig", err)
 	}
+	link.readyz = client.Get().AbsPath("/readyz").URL()
 	return &Client{client, link}, nil
 }
 

@@ -1,34 +1,25 @@
 package kube
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
-
-	"github.com/canary-step/canary-step/internal/fault"
 )
 
-const (
-	// longestOutage is how long one request is sent again.
-	longestOutage = 2 * time.Minute
-	// warmUp is how long after a lost connection a 403 is not believed.
-	warmUp = 10 * time.Second
-)
+// longestStart is how long after a lost connection a server that does not say it is ready may be starting.
+const longestStart = time.Minute
 
 // link is the transport of a Client. It remembers how the server has been answering.
 type link struct {
-	next http.RoundTripper
+	next   http.RoundTripper
+	readyz *url.URL
 
 	mu      sync.Mutex
 	reached bool      // whether the server has ever answered
-	broke   time.Time // when a connection last failed
+	broke   time.Time // when the server was last out of reach; zero once it is known to be ready
 	outage  error     // why the latest request failed, if the server is to blame
 }
 
@@ -39,24 +30,52 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Context().Err() != nil {
 		return response, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err != nil {
-		l.broke, l.outage = time.Now(), err
+	if err == nil && response.StatusCode == http.StatusForbidden && l.mayBeStarting(request) {
+		_ = response.Body.Close()
+		err = fmt.Errorf("%s from a server that may still be starting", response.Status)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.outage = err
 		return nil, err
 	}
-	// A load balancer gives the higher codes when there is no server behind it.
-	l.reached, l.outage = l.reached || response.StatusCode <= http.StatusInternalServerError, nil
+	l.note(response, err)
+	return response, err
+}
+
+func (l *link) note(response *http.Response, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	switch {
-	case response.StatusCode >= http.StatusInternalServerError:
-		l.outage = errors.New(response.Status)
-	case response.StatusCode == http.StatusForbidden && time.Since(l.broke) < warmUp:
-		// A server that has just started refuses everyone until it has read the roles.
-		_ = response.Body.Close()
-		l.outage = fmt.Errorf("%s from a server that may still be starting", response.Status)
-		return nil, l.outage
+	case err != nil:
+		l.broke, l.outage = time.Now(), err
+	case response.StatusCode > http.StatusInternalServerError: // A load balancer gives these when no server is behind it.
+		l.broke, l.outage = time.Now(), errors.New(response.Status)
+	case response.StatusCode == http.StatusInternalServerError:
+		l.reached, l.outage = true, errors.New(response.Status)
+	default:
+		l.reached, l.outage = true, nil
 	}
-	return response, nil
+}
+
+// mayBeStarting reports whether a refusal is in doubt: a server that has just started refuses everyone until it has read
+// the roles. It asks the server whether it is ready, which settles the next refusal but not this older one.
+func (l *link) mayBeStarting(refused *http.Request) bool {
+	l.mu.Lock()
+	broke := l.broke
+	l.mu.Unlock()
+	if time.Since(broke) > longestStart {
+		return false
+	}
+	ask := (&http.Request{Method: http.MethodGet, URL: l.readyz, Header: refused.Header}).WithContext(refused.Context())
+	if answer, err := l.next.RoundTrip(ask); err == nil {
+		_ = answer.Body.Close()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if answer.StatusCode == http.StatusOK && l.broke.Equal(broke) {
+			l.broke = time.Time{}
+		}
+	}
+	return true
 }
 
 // Outage returns why the server failed the latest request, a watch's included. While it does, a View may be behind.
@@ -64,66 +83,4 @@ func (c *Client) Outage() error {
 	c.link.mu.Lock()
 	defer c.link.mu.Unlock()
 	return c.link.outage
-}
-
-type insistence struct {
-	link   *link
-	report func(error)
-}
-
-type insistenceKey struct{}
-
-// Insist returns a context in which a request that meets a passing fault is sent again. That is safe for writes too,
-// since each is conditional. report hears of a request's first fault. Watches have a context of their own, and mend
-// themselves.
-func (c *Client) Insist(ctx context.Context, report func(error)) context.Context {
-	return context.WithValue(ctx, insistenceKey{}, insistence{c.link, report})
-}
-
-// exchange is send that also says whether an earlier attempt may have taken effect without our hearing of it.
-func exchange(ctx context.Context, request *rest.Request, action string) (data []byte, unheard bool, err error) {
-	in, insists := ctx.Value(insistenceKey{}).(insistence)
-	if insists {
-		request.MaxRetries(0)
-	}
-	pauses := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 6}
-	var last error
-	for began := time.Now(); ; {
-		result := request.Do(ctx)
-		if result.Error() == nil {
-			data, err = result.Raw()
-			return data, unheard, err
-		}
-		if ctx.Err() != nil && last != nil {
-			return nil, unheard, gaveUp(ctx, last)
-		}
-		err = classify(ctx, action, result.Error())
-		if !insists || ctx.Err() != nil || !in.link.mayPass(err) || time.Since(began) > longestOutage {
-			return nil, unheard, err
-		}
-		if last == nil {
-			in.report(err)
-		}
-		last, unheard = err, unheard || !apierrors.IsTooManyRequests(err)
-		seconds, _ := apierrors.SuggestsClientDelay(err)
-		select {
-		case <-ctx.Done():
-			return nil, unheard, gaveUp(ctx, last)
-		case <-time.After(max(pauses.Step(), min(time.Duration(seconds)*time.Second, longestOutage))):
-		}
-	}
-}
-
-// gaveUp blames the server, not whatever the step was waiting for.
-func gaveUp(ctx context.Context, last error) error {
-	return fault.Temporary.Errorf("%w; stopped trying: %s", last, context.Cause(ctx).Error())
-}
-
-// mayPass reports whether the same request may succeed later. A server that has never answered is more likely a wrong
-// address than an outage.
-func (l *link) mayPass(err error) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.reached && fault.Of(err) == fault.Temporary && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) &&
-		!apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.HasStatusCause(err, "DisruptionBudget")
 }
