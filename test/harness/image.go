@@ -62,7 +62,7 @@ func loadStepImage() (string, error) {
 	if err := tarball.Write(tag, img, &archive); err != nil {
 		return "", fmt.Errorf("write %s: %w", tag, err)
 	}
-	cmd := exec.Command("ctr", "-a", filepath.Join(filepath.Dir(lab.kubeconfig), "containerd.sock"), "-n", "k8s.io", "images", "import", "-")
+	cmd := exec.Command("ctr", "-a", filepath.Join(lab.state, "containerd.sock"), "-n", "k8s.io", "images", "import", "-")
 	cmd.Stdin = &archive
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("load %s into the lab: %w: %s", tag, err, out)

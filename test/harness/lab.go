@@ -35,8 +35,8 @@ type Lab struct {
 	Binary  string // the built canary-step
 	Root    string // the checkout
 
-	config     *rest.Config
-	kubeconfig string
+	config *rest.Config
+	state  string // the lab's directory
 }
 
 // Connect finds the lab that this process runs in. It never uses any other cluster.
@@ -45,12 +45,12 @@ func Connect() (*Lab, error) {
 	if state == "" {
 		return nil, errors.New("this program must run inside the lab: use make e2e, make demo or make bench")
 	}
-	lab := &Lab{Binary: os.Getenv("CANARY_LAB_BINARY"), kubeconfig: filepath.Join(state, "admin.conf")}
+	lab := &Lab{Binary: os.Getenv("CANARY_LAB_BINARY"), state: state}
 	var err error
 	if lab.Root, err = findRoot(); err != nil {
 		return nil, err
 	}
-	if lab.config, err = clientcmd.BuildConfigFromFlags("", lab.kubeconfig); err != nil {
+	if lab.config, err = clientcmd.BuildConfigFromFlags("", lab.kubeconfig()); err != nil {
 		return nil, fmt.Errorf("read the lab's kubeconfig: %w", err)
 	}
 	lab.config.QPS = -1
@@ -64,6 +64,8 @@ func Connect() (*Lab, error) {
 	}
 	return lab, nil
 }
+
+func (l *Lab) kubeconfig() string { return filepath.Join(l.state, "admin.conf") }
 
 const rolePath = "deploy/role.yaml"
 
@@ -82,7 +84,7 @@ func findRoot() (string, error) {
 
 // Kubectl runs kubectl as the administrator in the app's namespace, and returns its standard output.
 func (a *App) Kubectl(ctx context.Context, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "kubectl", append([]string{"--kubeconfig", a.kubeconfig, "-n", a.Namespace}, args...)...)
+	cmd := exec.CommandContext(ctx, "kubectl", append([]string{"--kubeconfig", a.kubeconfig(), "-n", a.Namespace}, args...)...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -28,6 +28,8 @@ type Command struct {
 	Fault    *Fault    // implies Record
 	// Trouble says what befalls each request. It is called for one at a time, and implies Record.
 	Trouble func(Request) Trouble
+	// Server takes the place of the lab's own API server.
+	Server *APIServer
 }
 
 // Step is a subcommand on the app's workload, with JSON output.
@@ -113,18 +115,10 @@ func (a *App) Start(ctx context.Context, command Command) (*Process, error) {
 			p.result.Writes = p.proxy.close()
 		}
 	}
-	kubeconfig := a.Kubeconfig
-	if command.Record || command.Fault != nil || command.Trouble != nil {
-		kubeconfig = filepath.Join(a.Dir, "kubeconfig-"+rand.String(10))
-		var err error
-		if p.proxy, err = newProxy(a.account, command.Fault, func() { kill(); <-p.exited }); err == nil {
-			p.proxy.weather.choose = command.Trouble
-			err = a.writeKubeconfig(kubeconfig, &rest.Config{Host: p.proxy.server.URL})
-		}
-		if err != nil {
-			cleanUp()
-			return nil, fmt.Errorf("start the proxy: %w", err)
-		}
+	kubeconfig, err := a.connect(p, command, func() { kill(); <-p.exited })
+	if err != nil {
+		cleanUp()
+		return nil, err
 	}
 	var stdout, stderr bytes.Buffer
 	p.cmd.Dir = a.Dir
@@ -153,6 +147,26 @@ func (a *App) Start(ctx context.Context, command Command) (*Process, error) {
 		}
 	}()
 	return p, nil
+}
+
+// connect gives the process a proxy if it needs one, and returns its kubeconfig.
+func (a *App) connect(p *Process, command Command, kill func()) (kubeconfig string, err error) {
+	account := a.account
+	if command.Server != nil {
+		account = command.Server.redirect(account)
+	}
+	if command.Record || command.Fault != nil || command.Trouble != nil {
+		if p.proxy, err = newProxy(account, command.Fault, kill); err != nil {
+			return "", fmt.Errorf("start the proxy: %w", err)
+		}
+		p.proxy.weather.choose = command.Trouble
+		account = &rest.Config{Host: p.proxy.server.URL}
+	}
+	if account == a.account {
+		return a.Kubeconfig, nil
+	}
+	kubeconfig = filepath.Join(a.Dir, "kubeconfig-"+rand.String(10))
+	return kubeconfig, a.writeKubeconfig(kubeconfig, account)
 }
 
 // Wait waits for the process to end.

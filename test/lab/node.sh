@@ -82,20 +82,31 @@ volumePluginDir: $LAB_STATE/volume-plugins
 EOF
 }
 
+# A script, so that a test can start a second API server on the same data.
+write_apiserver() {
+  local pki=$LAB_STATE/pki
+  cat >"$LAB_STATE/apiserver" <<EOF
+#!/bin/sh
+exec "$KUBERNETES_DIR/bin/kube-apiserver" --etcd-servers http://127.0.0.1:2379 --advertise-address $NODE_IP \
+  --service-cluster-ip-range 10.96.0.0/16 --authorization-mode Node,RBAC --allow-privileged --enable-priority-and-fairness=false \
+  --client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
+  --service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key" \
+  --service-account-issuer https://kubernetes.default.svc --enable-aggregator-routing \
+  --kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" --kubelet-client-key "$pki/apiserver-kubelet-client.key" \
+  --kubelet-preferred-address-types InternalIP "\$@"
+EOF
+  chmod +x "$LAB_STATE/apiserver"
+}
+
 boot() {
   export KUBECONFIG=$LAB_STATE/admin.conf
   seal
   configure
+  write_apiserver
   local pki=$LAB_STATE/pki
   daemon containerd containerd -c "$LAB_STATE/containerd.toml"
   daemon etcd "${URGENT[@]}" "$(go_tool_dir etcd)/etcd" --data-dir /run/etcd --log-level warn
-  daemon apiserver "${URGENT[@]}" kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $NODE_IP \
-    --service-cluster-ip-range 10.96.0.0/16 --authorization-mode Node,RBAC --allow-privileged --enable-priority-and-fairness=false \
-    --client-ca-file "$pki/ca.crt" --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
-    --service-account-key-file "$pki/sa.pub" --service-account-signing-key-file "$pki/sa.key" \
-    --service-account-issuer https://kubernetes.default.svc --enable-aggregator-routing \
-    --kubelet-client-certificate "$pki/apiserver-kubelet-client.crt" --kubelet-client-key "$pki/apiserver-kubelet-client.key" \
-    --kubelet-preferred-address-types InternalIP
+  daemon apiserver "${URGENT[@]}" "$LAB_STATE/apiserver"
   await kubectl get --raw /readyz
   kubectl create clusterrolebinding apiserver-kubelet --clusterrole system:kubelet-api-admin --user kube-apiserver-kubelet-client
   daemon controllers "${URGENT[@]}" kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
