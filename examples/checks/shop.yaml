@@ -19,8 +19,8 @@ checks:
     max: 5e8
 
   - name: health
-    probeUrl: http://<<.CanaryService>>.<<.Namespace>>/healthz
+    probeUrl: http://<<.CanaryService>>.<<.Namespace>>.svc/healthz
 
   # Its token comes from CANARY_STEP_WEBHOOK_HEADER.
   - name: smoke
-    webhook: http://smoke-tests.ci/judge
+    webhook: http://smoke-tests.ci.svc/judge

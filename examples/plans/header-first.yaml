@@ -12,7 +12,7 @@ steps:
       - cookies: {beta: "1"}
         method: GET
     verify:
-      probeUrl: http://web-canary.shop/healthz
+      probeUrl: http://web-canary.shop.svc/healthz
       expectStatus: [200, 204]
     approve: true
   - weight: 20
