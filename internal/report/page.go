@@ -40,7 +40,7 @@ func (r Report) page() string {
 		d.linef(`<p class="aside">%s</p>`, noLooks)
 	}
 	for _, c := range r.checks() {
-		d.section(c, r.took())
+		d.section(c)
 	}
 	d.linef("<section>\n<h2>After the step</h2>\n<dl>")
 	for _, fact := range r.facts() {
@@ -54,7 +54,7 @@ func (r Report) page() string {
 	return d.String()
 }
 
-func (d *document) section(c check, took time.Duration) {
+func (d *document) section(c check) {
 	d.linef(`<section class="%s">`+"\n<h2>%s: <span>%s %[1]s</span></h2>", escape(string(c.Verdict)), escape(c.Check), symbol(c.Verdict))
 	d.linef("<p>%s</p>", escape(c.Detail))
 	for _, note := range c.notes() {
@@ -64,11 +64,11 @@ func (d *document) section(c check, took time.Duration) {
 	case c.Comparison != nil && len(pool(c.Comparison.Periods)) == 0:
 		d.linef(`<p class="aside">No request was counted on either side, so there is no chart.</p>`)
 	case c.Comparison != nil:
-		shares := shareChart(c.Comparison, took)
+		shares := shareChart(c.Comparison, c.took)
 		d.chart(shares)
 		d.chart(evidenceChart(c, shares.span))
 	case slices.ContainsFunc(c.history, func(m moment) bool { return m.Value != nil }):
-		d.chart(valueChart(c, took))
+		d.chart(valueChart(c))
 	}
 	d.linef("</section>")
 }
@@ -118,7 +118,7 @@ func evidenceChart(c check, span time.Duration) chart {
 	return chart{title: "Evidence (100% is enough)", unit: "%", height: 90, span: span, reach: 100, lines: []line{toFail, toPass}}
 }
 
-func valueChart(c check, span time.Duration) chart {
+func valueChart(c check) chart {
 	values := line{name: "the series that is nearest to failing", class: "new", dots: true}
 	for _, m := range thin(c.history, mostPoints) {
 		p := point{at: m.at, missing: m.Value == nil}
@@ -127,52 +127,5 @@ func valueChart(c check, span time.Duration) chart {
 		}
 		values.points = append(values.points, p)
 	}
-	return chart{title: "Value", height: 120, span: span, lines: []line{values}}
-}
-
-// pool adds periods up into buckets of about one length, with enough requests that a single error is no spike. None
-// reaches across the end of the warm-up. Without requests there are none.
-func pool(periods []analysis.Period) (buckets []analysis.Period) {
-	const fewest, most, requestsEach = 6, 40, 300
-	var all analysis.Period
-	for _, p := range periods {
-		all = joined(all, p)
-	}
-	if all.Canary.Requests+all.Stable.Requests < 0.5 {
-		return nil
-	}
-	width := all.End / time.Duration(min(max(all.Canary.Requests/requestsEach, fewest), most))
-	warmUp := warmUpEnd(periods)
-	var start time.Duration // of the last bucket
-	for i, p := range periods {
-		if i == 0 {
-			buckets = append(buckets, p)
-			continue
-		}
-		last, stop := &buckets[len(buckets)-1], all.End
-		if p.WarmUp {
-			stop = warmUp
-		}
-		if last.WarmUp == p.WarmUp && (last.End-start < width || stop-last.End < width/2) {
-			*last = joined(*last, p)
-		} else {
-			start, buckets = last.End, append(buckets, p)
-		}
-	}
-	return buckets
-}
-
-func warmUpEnd(periods []analysis.Period) (end time.Duration) {
-	for i := 0; i < len(periods) && periods[i].WarmUp; i++ {
-		end = periods[i].End
-	}
-	return end
-}
-
-func joined(earlier, p analysis.Period) analysis.Period {
-	add := func(a, b analysis.Counts) analysis.Counts {
-		return analysis.Counts{Requests: a.Requests + b.Requests, Bad: a.Bad + b.Bad}
-	}
-	p.Canary, p.Stable = add(earlier.Canary, p.Canary), add(earlier.Stable, p.Stable)
-	return p
+	return chart{title: "Value", height: 120, span: c.took, lines: []line{values}}
 }

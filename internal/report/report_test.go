@@ -111,6 +111,26 @@ func TestOnlyAPassReadsAsOne(t *testing.T) {
 	}
 }
 
+func TestEachStageOfAPlanIsReported(t *testing.T) {
+	first, r := sample(analysis.Pass, 8, 100, 0.01), sample(analysis.Fail, 3, 100, 0.2)
+	r.Looks = slices.Concat(first.Looks, r.Looks)
+	for i := range r.Looks {
+		r.Looks[i].Stage = 1 + 2*(i/8)
+	}
+	parse(t, r.page())
+	for _, c := range [][]string{
+		{r.junit(), `tests="6" failures="1" errors="0" skipped="0" time="45.000"`, `name="stage 1, errors"`, `name="stage 3, errors"`},
+		{r.Markdown(), "| stage 1, errors | pass |", "| stage 3, errors | fail |", "| 35s | stage 1, pods |", "| 0s | stage 3, pods |"},
+		{r.page(), "<h2>stage 1, errors: <span>✓", "<h2>stage 3, errors: <span>✗"},
+	} {
+		for _, want := range c[1:] {
+			if !strings.Contains(c[0], want) {
+				t.Errorf("want %q in\n%s", want, c[0])
+			}
+		}
+	}
+}
+
 func TestTextStaysText(t *testing.T) {
 	const readable = `</p>]]><script a="1">& --> [a](b) | 100%s`
 	with := func(text string) Report {

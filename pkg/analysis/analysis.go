@@ -57,4 +57,6 @@ type Outcome struct {
 type Look struct {
 	At       time.Duration
 	Findings []Finding
+	// Stage is for a caller that keeps the looks of several runs together. Run leaves it zero.
+	Stage int
 }

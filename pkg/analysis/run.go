@@ -33,7 +33,7 @@ func (c Checks) Run(ctx context.Context, sched Schedule, w Watcher, report func(
 		if err != nil {
 			return Outcome{Looks: looks}, err
 		}
-		if looks = append(looks, Look{at, findings}); report != nil {
+		if looks = append(looks, Look{At: at, Findings: findings}); report != nil {
 			report(at, findings)
 		}
 		if i := slices.IndexFunc(findings, failed); i >= 0 {

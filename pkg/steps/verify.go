@@ -67,7 +67,11 @@ func (s *session) verify(ctx context.Context, v Verification) (string, error) {
 		}
 	}
 	outcome, err := s.watch(ctx, checks, v.Schedule, verdict.Of)
-	if s.result.Findings, s.result.Looks = outcome.Findings, outcome.Looks; err != nil {
+	for _, look := range outcome.Looks {
+		look.Stage = w.release.StepNumber()
+		s.result.Looks = append(s.result.Looks, look)
+	}
+	if s.result.Findings = outcome.Findings; err != nil {
 		return "", err
 	}
 	s.result.Verdict = string(outcome.Verdict)
