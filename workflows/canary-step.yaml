@@ -799,6 +799,8 @@ spec:
             valueFrom: {path: /results/verdict, default: ""}
           - name: message
             valueFrom: {path: /results/message, default: ""}
+          - name: report
+            valueFrom: {path: /results/report.md, default: ""}
       retryStrategy:
         limit: "3"
         retryPolicy: Always
@@ -1019,6 +1021,8 @@ spec:
             valueFrom: {path: /results/verdict, default: ""}
           - name: message
             valueFrom: {path: /results/message, default: ""}
+          - name: report
+            valueFrom: {path: /results/report.md, default: ""}
       retryStrategy:
         limit: "3"
         retryPolicy: Always
@@ -2047,6 +2051,8 @@ spec:
             valueFrom: {path: /results/verdict, default: ""}
           - name: message
             valueFrom: {path: /results/message, default: ""}
+          - name: report
+            valueFrom: {path: /results/report.md, default: ""}
       retryStrategy:
         limit: "3"
         retryPolicy: Always

@@ -50,3 +50,6 @@ func Params(name string) []command.Flag {
 		return slices.Contains([]string{"kubeconfig", "context", "output", "results-dir", "watch"}, f.Name)
 	})
 }
+
+// Reports tells whether the named command may write a report, by its flags or by its plan.
+func Reports(name string) bool { return name == "verify" || name == "stage" || name == "run" }

@@ -52,6 +52,7 @@ func TestRenderRefuses(t *testing.T) {
 		"step 2: max is given more than once":          gatedPlan("", plan.Arg{Name: "max", Value: "1"}, plan.Arg{Name: "max", Value: "2"}),
 		"for approval, but the ttl is 59m":             gatedPlan("59m"),
 		"for approval, but the ttl is 1h":              gatedPlan("1h"),
+		"name /results/report.md":                      gatedPlan("", plan.Arg{Name: "report", Value: "canary.md"}),
 		"no steps":                                     {Name: "web"},
 	} {
 		if _, err := Render(p, wrap.Settings{}); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
@@ -133,5 +134,18 @@ func TestRenderADelivery(t *testing.T) {
 		if _, err := Render(p, wrap.Settings{}); fault.Of(err) != fault.Invalid {
 			t.Errorf("%s: got %v", text, err)
 		}
+	}
+}
+
+func TestAReportIsAnOutput(t *testing.T) {
+	own := rendered(t, gatedPlan("2h", plan.Arg{Name: "report", Value: reportFile}))
+	var got []string
+	for _, each := range slices.Concat(library().Spec.Templates, own.Spec.Templates) {
+		if i := slices.IndexFunc(each.Outputs.Parameters, named("report")); i >= 0 {
+			got = append(got, each.Name+" "+each.Outputs.Parameters[i].ValueFrom.Path)
+		}
+	}
+	if want := []string{"verify " + reportFile, "stage " + reportFile, "run " + reportFile, "stage " + reportFile}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -3,6 +3,7 @@ package argo
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,6 +105,9 @@ func toArguments(where string, args plan.Args) (arguments []parameter, err error
 		}
 		if err := checkText(arg.Value); err != nil {
 			return nil, fault.Invalid.Errorf("%s: %s %w", where, arg.Name, err)
+		}
+		if arg.Name == "report" && !path.IsAbs(arg.Value) {
+			return nil, fault.Invalid.Errorf("%s: the report %q cannot be written in a workflow's pod; name %s, which becomes the step's output report", where, arg.Value, reportFile)
 		}
 		if flags[i].Kind != command.List && args[:n].Get(arg.Name) != "" {
 			return nil, fault.Invalid.Errorf("%s: %s is given more than once; keep one", where, arg.Name)

@@ -15,6 +15,8 @@ const (
 	account    = "canary-step"
 	user       = 65532
 	resultsDir = "/results"
+	// reportFile becomes the output report. Only resultsDir can be written, and it goes with the pod.
+	reportFile = resultsDir + "/report.md"
 )
 
 // The inputs that name what a step's pod mounts.
@@ -92,6 +94,9 @@ func stepTemplate(name string, flags []command.Flag, image string) template {
 		t.Outputs.Parameters = append(t.Outputs.Parameters, parameter{
 			Name: result.Name, ValueFrom: &valueFrom{Path: resultsDir + "/" + result.Name, Default: new("")},
 		})
+	}
+	if wrap.Reports(name) {
+		t.Outputs.Parameters = append(t.Outputs.Parameters, parameter{Name: "report", ValueFrom: &valueFrom{Path: reportFile, Default: new("")}})
 	}
 	return t
 }

@@ -60,7 +60,7 @@ func (r *Release) deliver(p *plan.Plan) error {
 func (r Release) ownTask(call Call) pipelineTask {
 	task := pipelineTask{
 		Name: call.Name, Timeout: r.attempt().String(), Workspaces: bindings(),
-		TaskSpec: &taskSpec{Workspaces: Workspaces(), Steps: []step{*call.own}},
+		TaskSpec: &taskSpec{Workspaces: Workspaces(false), Steps: []step{*call.own}},
 	}
 	if slices.ContainsFunc(r.Params, func(param Param) bool { return param.Name == "image" }) {
 		task.Params, task.TaskSpec.Params = []value{{"image", Ref("image")}}, []Param{{Name: "image", Type: "string"}}

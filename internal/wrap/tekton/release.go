@@ -71,7 +71,7 @@ func SourceFlags() []command.Flag {
 // Pipeline makes the release's Pipeline.
 func (r Release) Pipeline() Pipeline {
 	spec := pipelineSpec{Description: r.Description, Params: append(slices.Clone(r.Params), Secret())}
-	for _, w := range Workspaces() {
+	for _, w := range Workspaces(false) {
 		spec.Workspaces = append(spec.Workspaces, Workspace{Name: w.Name, Description: w.Description, Optional: true})
 	}
 	var previous []string
@@ -130,7 +130,7 @@ func (r Release) task(call Call, retries int) pipelineTask {
 
 // bindings hand the Pipeline's workspaces to a task.
 func bindings() (bound []Workspace) {
-	for _, w := range Workspaces() {
+	for _, w := range Workspaces(false) {
 		bound = append(bound, Workspace{Name: w.Name})
 	}
 	return bound
@@ -138,7 +138,7 @@ func bindings() (bound []Workspace) {
 
 // embed is the shipped Task, with just the parameters in use.
 func (r Release) embed(name string, flags []string) *taskSpec {
-	spec := &taskSpec{Workspaces: Workspaces(), Steps: []step{{
+	spec := &taskSpec{Workspaces: Workspaces(wrap.Reports(name)), Steps: []step{{
 		Name: name, Image: r.Image, Command: []string{wrap.Binary}, Args: Args(name, flags, "results"),
 		WorkingDir: WorkingDir, EnvFrom: EnvFrom(), SecurityContext: SecurityContext(),
 	}}}

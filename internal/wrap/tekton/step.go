@@ -58,10 +58,10 @@ func EnvFrom() []corev1.EnvFromSource {
 }
 
 // Workspaces returns those of every task. They are outside /workspace, where a working directory would cost the pod
-// another init container.
-func Workspaces() []Workspace {
+// another init container. A task that reports may write to files.
+func Workspaces(reports bool) []Workspace {
 	return []Workspace{
-		{Name: "files", MountPath: "/files", ReadOnly: true, Optional: true, Description: "Manifests and plans. Relative paths start here."},
+		{Name: "files", MountPath: "/files", ReadOnly: !reports, Optional: true, Description: "Manifests and plans. Relative paths start here."},
 		{Name: "secrets", MountPath: "/secrets", ReadOnly: true, Optional: true, Description: "Tokens and certificates, at /secrets."},
 	}
 }

@@ -463,6 +463,8 @@ spec:
       value: $(params.interval)
     - name: on-fail
       value: $(params.on-fail)
+    - name: report
+      value: $(params.report)
     - name: probe-url
       value: $(params.probe-url)
     - name: probe-host

@@ -195,7 +195,6 @@ spec:
     mountPath: /files
     name: files
     optional: true
-    readOnly: true
   - description: Tokens and certificates, at /secrets.
     mountPath: /secrets
     name: secrets

@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
+	"github.com/canary-step/canary-step/internal/command"
 	"github.com/canary-step/canary-step/internal/wrap"
 	"github.com/canary-step/canary-step/internal/wrap/tekton"
 )
@@ -67,6 +68,26 @@ func TestNoParameterIsLost(t *testing.T) {
 		for _, param := range r.sample().Spec.Params {
 			if !slices.Contains(declared, param.Name) {
 				t.Errorf("the sample of %s gives %s, which it does not have", r.Name, param.Name)
+			}
+		}
+	}
+}
+
+func TestOnlyATaskThatReportsCanWriteToFiles(t *testing.T) {
+	for _, c := range wrap.Commands() {
+		for _, w := range task(c).Spec.Workspaces {
+			if want := w.Name == "files" && (command.Has(c.Own, "report") || c.Name == "run"); w.ReadOnly == want {
+				t.Errorf("%s: want the workspace %s writable: %t", c.Name, w.Name, want)
+			}
+		}
+	}
+}
+
+func TestEveryStageGetsTheReport(t *testing.T) {
+	for _, r := range recipes() {
+		for _, call := range r.Calls {
+			if call.Command == "stage" && call.Args.Get("report") == "" {
+				t.Errorf("%s: %s would fail without a report", r.Name, call.Name)
 			}
 		}
 	}

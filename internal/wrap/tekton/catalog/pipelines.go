@@ -133,8 +133,8 @@ func isProbe(flag string) bool {
 }
 
 func isMetric(flag string) bool {
-	schedule := []string{"duration", "min-duration", "interval", "on-fail"}
-	return command.Has(command.VerifyFlags(), flag) && !isProbe(flag) && !strings.HasPrefix(flag, "webhook") && !slices.Contains(schedule, flag)
+	ofRun := []string{"duration", "min-duration", "interval", "on-fail", "report"}
+	return command.Has(command.VerifyFlags(), flag) && !isProbe(flag) && !strings.HasPrefix(flag, "webhook") && !slices.Contains(ofRun, flag)
 }
 
 func (r *recipe) approval(call tekton.Call) {

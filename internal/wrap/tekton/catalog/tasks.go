@@ -21,7 +21,7 @@ func task(c command.Command) *v1.Task {
 			WorkingDir: tekton.WorkingDir, EnvFrom: tekton.EnvFrom(), SecurityContext: tekton.SecurityContext(),
 		}},
 	}
-	for _, w := range tekton.Workspaces() {
+	for _, w := range tekton.Workspaces(wrap.Reports(c.Name)) {
 		spec.Workspaces = append(spec.Workspaces, v1.WorkspaceDeclaration(w))
 	}
 	for _, result := range command.Results() {
