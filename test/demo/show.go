@@ -95,7 +95,7 @@ func (d demo) measureSplits(ctx context.Context, r release) (map[int]float64, er
 	for _, weight := range r.weights {
 		weighted := d.app.Weight(int32(weight))
 		var sample load.Report
-		err := harness.Await(ctx, weighted)
+		err := harness.AwaitWithin(ctx, 10*time.Minute, weighted)
 		if err == nil {
 			sample, err = d.sample(ctx)
 		}

@@ -15,9 +15,9 @@ import (
 )
 
 var (
-	chaosWhole   = flag.String("chaos.whole", "^$", "a pattern for the KIND/PROVIDER pairs of which TestChaos runs every case")
+	chaosWhole   = flag.String("chaos.whole", "^Deployment/HTTPRoute", "a pattern for the KIND/PROVIDER pairs of which TestChaos runs every case")
 	chaosSeed    = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's sample")
-	sampledSteps = flag.Int("chaos.steps", 1, "how many steps the sample has for each kind and provider; a Deployment behind an HTTPRoute has all")
+	sampledSteps = flag.Int("chaos.steps", 1, "how many steps the sample has for each kind and provider")
 	sampledCases = flag.Int("chaos.cases", 2, "how many cases the sample has for each of its steps")
 )
 
@@ -78,7 +78,7 @@ func TestChaos(t *testing.T) {
 			t.Run(k.name+"/"+p.name, func(t *testing.T) {
 				t.Parallel()
 				steps, whole := chaosSteps(k, p), matches(*chaosWhole, k.name+"/"+p.name)
-				if !whole && (!k.adds || p.name != "HTTPRoute") {
+				if !whole {
 					steps = chaosSample(t, steps, *sampledSteps)
 				}
 				for _, step := range steps {

@@ -26,19 +26,24 @@ func All(conditions ...Condition) Condition {
 
 // Await polls until all the conditions hold. When it gives up, the error says what it last found.
 func Await(ctx context.Context, conditions ...Condition) error {
-	deadline := time.Now().Add(patience)
-	for {
+	return AwaitWithin(ctx, patience, conditions...)
+}
+
+// AwaitWithin is Await for what may rightly take longer, such as a pipeline's next stage.
+func AwaitWithin(ctx context.Context, limit time.Duration, conditions ...Condition) error {
+	deadline := time.Now().Add(limit)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 300*time.Millisecond) {
 		err := All(conditions...)(ctx)
 		if err == nil {
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("after %s: %w", patience, err)
+			return fmt.Errorf("after %s: %w", limit, err)
 		}
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		case <-time.After(300 * time.Millisecond):
+		case <-time.After(pause):
 		}
 	}
 }
