@@ -94,17 +94,20 @@ func (d *pausedDeployment) describe() {
 	switch s.Obstacle = (hold{paused}).applied(main.object); {
 	case main.Labels[copyLabel] != "":
 		s.Obstacle = fmt.Sprintf("it is the canary of deployment/%s; name that one instead", main.Labels[copyLabel])
-	case main.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+	case main.recreates():
 		s.Obstacle = "its strategy is Recreate, which never runs two versions at once and would end the release with an outage; use RollingUpdate"
 	case starting && main.Spec.Paused && !s.Held:
 		s.Obstacle = "someone else has paused it; resume it with kubectl rollout resume"
 	case starting && (s.StableRevision == "" || main.runsOther(s.StableRevision)):
 		s.Obstacle = midRollout
 	}
-	if !s.Template.Equal(d.rollout.New) {
+	switch {
+	case !s.Template.Equal(d.rollout.New):
 		s.Drift = "its pod template was changed"
-	} else if !main.Spec.Paused {
+	case !main.Spec.Paused:
 		s.Drift = "it was resumed"
+	case main.recreates():
+		s.Drift = "its strategy is now Recreate, so a promotion would stop every stable pod at once"
 	}
 }
 

@@ -64,8 +64,8 @@ func (p *partition) Next(goal Goal) kube.Move {
 		return p.edit(goal, "pause it, with the new template and no surge", p.rollout.New.Put, p.hold())
 	case goal.Aim == Batch:
 		return p.batch(goal)
-	case goal.Aim == Revert && goal.Count > 0 && p.state.Held && p.added != nil && p.stable != nil:
-		return p.revertSome(goal)
+	case goal.Aim == Revert && p.state.Held && p.added != nil && p.stable != nil:
+		return p.revert(goal)
 	case goal.Aim == Retire:
 		return p.retire(goal)
 	}
@@ -90,10 +90,12 @@ func (p *partition) batch(goal Goal) kube.Move {
 	if p.stable == nil && (p.added == nil || goal.Count < p.state.Replicas || p.state.Planned != p.state.Replicas) {
 		return kube.Move{Waiting: "the stable ReplicaSet is gone", Cause: "abort the release"}
 	}
-	move := kube.Move{}
-	switch extra := p.state.Planned - goal.Count; {
-	case p.added == nil:
+	if p.added == nil {
 		return p.add(goal)
+	}
+	move := edit(kube.ReplicaSets, p.added, goal, "") // Without our mark, a run that made it and then lost would take it back.
+	switch extra := p.state.Planned - goal.Count; {
+	case !move.Done():
 	case extra < 0:
 		move = p.move(p.stable, p.added, -extra)
 	case extra > 0:
@@ -104,18 +106,44 @@ func (p *partition) batch(goal Goal) kube.Move {
 	})
 }
 
-// revertSome gives pods back to the stable ReplicaSet until goal.Count new ones are left.
-func (p *partition) revertSome(goal Goal) kube.Move {
-	if move := p.edit(goal, "take away its surge again", p.hold()); !move.Done() {
+// revert gives pods back to the stable ReplicaSet until goal.Count new ones are left. The last are the controller's to
+// replace, unless it would stop them all first.
+func (p *partition) revert(goal Goal) kube.Move {
+	giveBack := p.shrinkFirst
+	if p.main.recreates() {
+		giveBack = p.growFirst
+	}
+	some := func() kube.Move {
+		return first(func() kube.Move { return giveBack(goal) }, p.awaitSizes, func() kube.Move { return p.awaitStable(goal) })
+	}
+	switch {
+	case goal.Count > 0:
+		return some()
+	case goal.Wait && p.main.recreates():
+		return first(some, func() kube.Move { return p.end(goal) })
+	}
+	return p.end(goal)
+}
+
+func (p *partition) awaitStable(goal Goal) kube.Move {
+	goal.Count = replicasOf(p.stable)
+	return awaitReady(p.state.Stable, p.main.Spec.MinReadySeconds, goal, "stable")
+}
+
+func (p *partition) shrinkFirst(goal Goal) kube.Move {
+	if move := p.edit(goal, "take away its surge again", p.hold()); !move.Done() || p.state.Planned <= goal.Count {
 		return move
 	}
-	if p.state.Planned > goal.Count {
-		if move := p.move(p.added, p.stable, p.state.Planned-goal.Count); !move.Done() {
-			return move
-		}
-	}
-	goal.Count = replicasOf(p.stable)
-	return first(p.awaitSizes, func() kube.Move { return awaitReady(p.state.Stable, p.main.Spec.MinReadySeconds, goal, "stable") })
+	return p.move(p.added, p.stable, p.state.Planned-goal.Count)
+}
+
+// growFirst is for an owner who has switched to Recreate, under which the controller leaves both sizes to us.
+func (p *partition) growFirst(goal Goal) kube.Move {
+	left := min(p.state.Planned, goal.Count)
+	return first(
+		func() kube.Move { return kube.Move{Changes: p.scale(p.stable, p.state.Replicas-left)} },
+		func() kube.Move { return p.awaitStable(goal) },
+		func() kube.Move { return kube.Move{Changes: p.scale(p.added, left)} })
 }
 
 // add makes the ReplicaSet, with no pods. It is always a new one, also where the history has the same template,
@@ -173,7 +201,7 @@ func (p *partition) move(from, to *kube.Object, count int) kube.Move {
 	if move := p.awaitSizes(); !move.Done() {
 		return move
 	}
-	// The server has checked it, and there is none if the owner has switched to Recreate.
+	// The server has checked it.
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(orZero(p.main.Spec.Strategy.RollingUpdate).MaxUnavailable, p.state.Replicas, false)
 	available, _, _ := unstructured.NestedInt64(to.Object, "status", "availableReplicas")
 	source, target := replicasOf(from), replicasOf(to)
@@ -192,7 +220,11 @@ func (p *partition) move(from, to *kube.Object, count int) kube.Move {
 	default:
 		return kube.Move{}
 	}
-	return kube.Move{Changes: kube.Edit(kube.ReplicaSets, set, fmt.Sprintf("scale it to %d", size), p.resize(size))}
+	return kube.Move{Changes: p.scale(set, size)}
+}
+
+func (p *partition) scale(set *kube.Object, size int) []kube.Change {
+	return kube.Edit(kube.ReplicaSets, set, fmt.Sprintf("scale it to %d", size), p.resize(size))
 }
 
 // nextSizes picks one write that moves about step pods, and never more than most. The controller evens the total out

@@ -41,6 +41,10 @@ func (d *deployment) claim(sets []*kube.Object) {
 
 func (d *deployment) observed() bool { return d.Status.ObservedGeneration >= d.Generation }
 
+func (d *deployment) recreates() bool {
+	return d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+}
+
 func (d *deployment) owns(pod *Pod) bool {
 	owner := pod.controller().UID
 	return slices.ContainsFunc(d.sets, func(set *kube.Object) bool { return set.GetUID() == owner })

@@ -167,3 +167,26 @@ func TestReplacingAbortAfterSurgeReturns(t *testing.T) {
 	r.end("abort --settle 0s --timeout 90s", "aborted", "v1")
 	r.now(r.Matches(r.original))
 }
+
+func TestASwitchToRecreateStopsTheReleaseAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	for title, batch := range map[string]string{
+		"canary":              "--weight 25",
+		"partition, in turns": "--style partition --weight 75",
+		"partition, all pods": "--style partition --traffic share --replicas 100%",
+	} {
+		t.Run(title, func(t *testing.T) { switchToRecreate(deploy(t, harness.NewFixture(4)), batch) })
+	}
+}
+
+func switchToRecreate(r *rig, batch string) {
+	r.step("scale-batch " + batch + image("v2"))
+	r.patch(harness.Deployments, name, `{"spec":{"strategy":{"type":"Recreate","rollingUpdate":null}}}`)
+	traffic := r.load(lightLoad)
+	refused := r.fails(exitLost, "finalize")
+	r.says(refused, "drift.*Recreate")
+	r.wroteNothing(refused)
+	r.end("abort", "aborted", "v1")
+	r.lostNothing(traffic)
+	r.now(r.Field("map[type:Recreate]", "spec", "strategy"), r.NoTrace())
+}
