@@ -72,7 +72,9 @@ func promote(ctx context.Context, s *session) (string, error) {
 // decidePromotion records the promotion once the last batch is seen to be ready.
 func (s *session) decidePromotion(ctx context.Context) error {
 	w, err := s.join(ctx)
-	if err == nil && !w.release.Unchanged {
+	if err == nil && w.release.Unchanged {
+		err = s.advance(ctx, seenToRun)
+	} else if err == nil {
 		err = s.prepare(ctx)
 	}
 	if err == nil {
@@ -82,6 +84,14 @@ func (s *session) decidePromotion(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// seenToRun holds once some pod is ready. After a first install, no other step has waited for one.
+func seenToRun(_ context.Context, w *world) (kube.Move, error) {
+	if w.Replicas == 0 || len(w.Own.Ready()) > 0 {
+		return kube.Move{}, nil
+	}
+	return w.Own.Await(max(len(w.Own)-1, 0), "0 of %d pods are ready", w.Replicas), nil
 }
 
 func handBack(ctx context.Context, s *session) (string, error) {

@@ -224,3 +224,15 @@ func TestHoldStopsATemplateThatArrivesDuringPromotion(t *testing.T) {
 	r.now(r.Running("v1", 3, 3))
 	r.says(r.step("status"), "a new template waits")
 }
+
+func TestABrokenFirstInstallIsNotPromoted(t *testing.T) {
+	deployment := harness.NewFixture(1).Deployment
+	deployment.Spec.Template = harness.Template("absent")
+	r := deploy(t, harness.Fixture{})
+	r.step("hold --if-exists --release first")
+	r.must(r.Create(t.Context(), deployment))
+	r.step("scale-batch --replicas 1 --release first")
+	r.says(r.fails(exitNotReady, "finalize --release first"), "0 of 1 pods are ready", "pull")
+	equal(t, "phase", r.step("abort --release first").Phase, "aborted")
+	r.now(r.NoTrace())
+}
