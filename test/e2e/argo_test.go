@@ -200,6 +200,7 @@ func TestArgoRunsARenderedPlan(t *testing.T) {
 	r := deployArgo(t)
 	r.kubectl("delete", "workflowtemplates", "--all")
 	r.kubectl("apply", "-f", argoPlan(r.rig))
+	r.must(r.client.SyncTemplates(t.Context()))
 	w, err := r.client.Submit(t.Context(), "web", argo.Parameters{"image": harness.Image("v2")})
 	r.must(err)
 	r.until(w, argo.Status.Suspended)

@@ -4,6 +4,7 @@ package argo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/canary-step/canary-step/test/harness"
@@ -26,6 +28,7 @@ type Parameters map[string]string
 
 // Client runs workflows in one namespace.
 type Client struct {
+	app       *harness.App
 	workflows dynamic.ResourceInterface
 }
 
@@ -56,8 +59,31 @@ func Install(ctx context.Context, app *harness.App) (*Client, error) {
 		return nil, fmt.Errorf("install the workflows, which needs the lab's add-on argo: %w", err)
 	}
 	resource := schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "workflows"}
-	client := &Client{workflows: app.Dynamic.Resource(resource).Namespace(app.Namespace)}
-	return client, harness.Await(ctx, app.Permitted("create", resource.Group, "workflowtaskresults", true))
+	client := &Client{app: app, workflows: app.Dynamic.Resource(resource).Namespace(app.Namespace)}
+	if err := harness.Await(ctx, app.Permitted("create", resource.Group, "workflowtaskresults", true)); err != nil {
+		return nil, err
+	}
+	return client, client.SyncTemplates(ctx)
+}
+
+// SyncTemplates returns once the controller's cache has every template made so far. The controller fails a workflow
+// whose template is not there yet, and shows its cache in no other way. So this adds one more template, which starts no
+// pod, and waits until that one can be run.
+func (c *Client) SyncTemplates(ctx context.Context) error {
+	name := "sync-" + rand.String(8)
+	err := c.app.CreateYAML(ctx, `{apiVersion: argoproj.io/v1alpha1, kind: WorkflowTemplate, metadata: {name: `+name+`},
+		spec: {entrypoint: main, templates: [{name: main, suspend: {}}]}}`)
+	if err != nil {
+		return err
+	}
+	return harness.Await(ctx, func(ctx context.Context) error {
+		probe, err := c.Submit(ctx, name, nil)
+		if err != nil {
+			return err
+		}
+		_, err = probe.Await(ctx, Status.Suspended)
+		return errors.Join(err, c.workflows.Delete(ctx, probe.Name, metav1.DeleteOptions{}))
+	})
 }
 
 // Submit is argo submit --from workflowtemplate/NAME.
