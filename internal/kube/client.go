@@ -163,7 +163,7 @@ func classify(ctx context.Context, action string, err error) error {
 	}
 	switch code := status.Status().Code; {
 	case code == http.StatusForbidden && strings.Contains(err.Error(), " cannot "):
-		return fault.Invalid.Errorf("%s: %w; grant it with the Role in deploy/role.yaml", action, err)
+		return fault.Invalid.Errorf("%s: %w; bind the Role in deploy/role.yaml, and add a rule to it if it has none for this", action, err)
 	case code >= 500, code == http.StatusTooManyRequests, code == http.StatusConflict, code == http.StatusGone:
 		return fault.Temporary.Errorf("%s: %w", action, err)
 	}

@@ -26,11 +26,12 @@ type link struct {
 func (l *link) WrappedRoundTripper() http.RoundTripper { return l.next }
 
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
+	before := l.lastBreak()
 	response, err := l.next.RoundTrip(request)
 	if request.Context().Err() != nil {
 		return response, err
 	}
-	if err == nil && response.StatusCode == http.StatusForbidden && l.mayBeStarting(request) {
+	if err == nil && response.StatusCode == http.StatusForbidden && l.mayBeStarting(request, before) {
 		_ = response.Body.Close()
 		err = fmt.Errorf("%s from a server that may still be starting", response.Status)
 		l.mu.Lock()
@@ -58,12 +59,11 @@ func (l *link) note(response *http.Response, err error) {
 }
 
 // mayBeStarting reports whether a refusal is in doubt: a server that has just started refuses everyone until it has read
-// the roles. It asks the server whether it is ready, which settles the next refusal but not this older one.
-func (l *link) mayBeStarting(refused *http.Request) bool {
-	l.mu.Lock()
-	broke := l.broke
-	l.mu.Unlock()
-	if time.Since(broke) > longestStart {
+// the roles. It asks the server whether it is ready, which settles later requests but none that is on its way: so the
+// break that was known before the request counts too.
+func (l *link) mayBeStarting(refused *http.Request, before time.Time) bool {
+	broke := l.lastBreak()
+	if min(time.Since(broke), time.Since(before)) > longestStart {
 		return false
 	}
 	ask := (&http.Request{Method: http.MethodGet, URL: l.readyz, Header: refused.Header}).WithContext(refused.Context())
@@ -76,6 +76,12 @@ func (l *link) mayBeStarting(refused *http.Request) bool {
 		}
 	}
 	return true
+}
+
+func (l *link) lastBreak() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.broke
 }
 
 // Outage returns why the server failed the latest request, a watch's included. While it does, a View may be behind.

@@ -35,7 +35,7 @@ func (s *session) permit(ctx context.Context, w *world) error {
 		if missing, err := s.view.Missing(ctx, namespace, needs[namespace]); err != nil {
 			return err
 		} else if len(missing) > 0 {
-			return fault.Invalid.Errorf("missing permission in namespace %s: %s; grant it with the Role in deploy/role.yaml",
+			return fault.Invalid.Errorf("missing permission in namespace %s: %s; bind the Role in deploy/role.yaml, and add a rule to it if it has none for this",
 				namespace, strings.Join(missing, ", "))
 		}
 	}

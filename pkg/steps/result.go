@@ -43,7 +43,7 @@ type Result struct {
 	Services []string           `json:"services,omitempty"`
 	Routes   []RouteStatus      `json:"routes,omitempty"`
 	Findings []analysis.Finding `json:"findings,omitempty"`
-	// Looks are all of the last verification's, for a report.
+	// Looks are those of every verification that the step made, for a report.
 	Looks    []analysis.Look `json:"-"`
 	Warnings []string        `json:"warnings,omitempty"`
 	Changes  []Change        `json:"changes,omitempty"`
