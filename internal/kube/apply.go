@@ -116,8 +116,11 @@ func (c *Client) requestFor(change Change, dryRun bool) (*rest.Request, error) {
 	var body any
 	switch {
 	case change.After == nil:
-		// Status updates move the version all the time, so a deletion is conditional on identity alone.
+		// Status updates move the version all the time, so a deletion is as a rule conditional on identity alone.
 		options := metav1.NewPreconditionDeleteOptions(string(change.Before.GetUID()))
+		if change.exact {
+			options.Preconditions.ResourceVersion = new(change.Before.GetResourceVersion())
+		}
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 		if dryRun {
 			options.DryRun = []string{metav1.DryRunAll}

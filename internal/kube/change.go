@@ -19,6 +19,8 @@ type Change struct {
 	evict bool
 	// awaited keeps a deleted object in the View for as long as a finalizer holds it.
 	awaited bool
+	// exact makes a deletion conditional on the object's version too.
+	exact bool
 }
 
 // Create returns the change that makes an object.
@@ -35,6 +37,9 @@ func Delete(t Type, obj *Object, why string) []Change {
 func DeleteAndAwait(t Type, obj *Object, why string) []Change {
 	return []Change{{Type: t, Before: obj, Why: why, awaited: true}}
 }
+
+// DeleteUnchanged is Delete for an object that someone may be about to claim. It fails with ErrStale if they have.
+func DeleteUnchanged(t Type, obj *Object) Change { return Change{Type: t, Before: obj, exact: true} }
 
 // Evict returns the change that removes a pod if its disruption budgets allow it, and otherwise fails with ErrBudget.
 func Evict(pod *Object, why string) []Change {

@@ -49,6 +49,9 @@ func (s *session) scale(ctx context.Context, batch Batch) (string, error) {
 	} else {
 		err = s.grow(ctx, traffic, w.shifts(batch))
 	}
+	if err == nil && w.release.Adopted > 0 {
+		err = s.advance(ctx, adoptRoutes)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -57,6 +60,14 @@ func (s *session) scale(ctx context.Context, batch Batch) (string, error) {
 		message += "; the release is already past this batch"
 	}
 	return message, nil
+}
+
+// adoptRoutes fences the routes of an adopted release, and makes the write that its last owner may only have recorded.
+func adoptRoutes(ctx context.Context, w *world) (kube.Move, error) {
+	if w.release.Traffic.IsZero() {
+		return confirmRoutes(ctx, w)
+	}
+	return inOrder(canaryEndpoints, confirmRoutes)(ctx, w)
 }
 
 func (w *world) recordBatch(ctx context.Context, batch Batch) (kube.Move, error) {

@@ -124,7 +124,7 @@ func (x *writer) undo(ctx context.Context, change kube.Change, stored *kube.Obje
 			return err
 		}
 		if change.Before == nil {
-			_, err = x.view.Apply(ctx, kube.Delete(change.Type, live, "")[0])
+			_, err = x.view.Apply(ctx, kube.DeleteUnchanged(change.Type, live))
 		} else {
 			err = x.view.Reverse(ctx, change, live)
 		}

@@ -16,18 +16,19 @@ type chaosStep struct {
 	line   string
 	exit   int
 	ends   func(*chaosRig)
-	// forward steps also have each write held while a rival runs.
-	forward bool
+	// rivals run, one in each case, while a write is held.
+	rivals []string
 	// delivered is true if the new template comes through a hold, which then outlasts an abort.
 	delivered bool
 }
 
 const (
-	chaosStart = "scale-batch --release a --replicas 1 {start} --image {new}"
-	chaosLive  = chaosStart + " {half}"
-	chaosNewer = "scale-batch --release b --supersede --replicas 1 {start} --image {newer} {half}"
-	chaosGate  = "wait --release a --for approval"
-	chaosLook  = " --duration 100ms --interval 100ms"
+	chaosStart   = "scale-batch --release a --replicas 1 {start} --image {new}"
+	chaosLive    = chaosStart + " {half}"
+	chaosNewer   = "scale-batch --release b --supersede --replicas 1 {start} --image {newer} {half}"
+	chaosAdopter = "scale-batch --release b --supersede --replicas 1 {start} --image {new}"
+	chaosGate    = "wait --release a --for approval"
+	chaosLook    = " --duration 100ms --interval 100ms"
 )
 
 func chaosSteps(k kind, p chaosProvider) []chaosStep {
@@ -60,50 +61,59 @@ func chaosSteps(k kind, p chaosProvider) []chaosStep {
 		cut = rolledBack // No route can take their work away.
 	}
 
+	enders, all, newer := []string{thenAbort, thenNewer}, []string{thenAbort, thenNewer, thenAdopt}, []string{thenNewer}
 	steps := []chaosStep{
-		{name: "hold", before: after(), line: "hold --release a", forward: true, ends: func(c *chaosRig) {
+		{name: "hold", before: after(), line: "hold --release a", rivals: enders, ends: func(c *chaosRig) {
 			c.deliver(c.new)
 			c.run(0, "scale-batch --release a --replicas 1 {start} --expect-image {new}")
 			c.inRelease(c.old, c.new, 1, "")
 			c.delivered = true
 		}},
-		{name: "first-batch", before: after(), line: chaosLive, forward: true, ends: unmoved},
+		{name: "first-batch", before: after(), line: chaosLive, rivals: all, ends: unmoved},
 		{
 			name: "held-batch", before: func(c *chaosRig) { c.run(0, "hold --release a"); c.deliver(c.new) }, delivered: true,
 			line: "scale-batch --release a --replicas 1 {start} --expect-image {new}", ends: has(1, ""),
 		},
-		{name: "later-batch", before: live, line: "scale-batch --release a --replicas 2", forward: true, ends: has(2, "50%")},
-		{name: "verify", before: live, line: "verify --release a" + chaosLook, forward: true, ends: unmoved},
+		{name: "later-batch", before: live, line: "scale-batch --release a --replicas 2", rivals: all, ends: has(2, "50%")},
+		{name: "verify", before: live, line: "verify --release a" + chaosLook, rivals: enders, ends: unmoved},
 		{
-			name: "failing-verify", before: live, exit: exitFailed, ends: cut,
+			name: "failing-verify", before: live, exit: exitFailed, rivals: enders, ends: cut,
 			line: "verify --release a --duration 30s --interval 100ms --query vector(1) --max 0 --prometheus " + harness.PrometheusURL,
 		},
-		{name: "stage", before: after(), line: "stage --release a --replicas 1 {start} --image {new} {half} --pause 1ms" + chaosLook, forward: true, ends: unmoved},
-		{name: "wait", before: live, line: "wait --release a --for 1ms", forward: true, ends: unmoved},
+		{name: "stage", before: after(), line: "stage --release a --replicas 1 {start} --image {new} {half} --pause 1ms" + chaosLook, rivals: enders, ends: unmoved},
+		{name: "wait", before: live, line: "wait --release a --for 1ms", rivals: enders, ends: unmoved},
 		{name: "approve", before: atGate, line: "approve", ends: gateExits(0)},
 		{name: "reject", before: atGate, line: "reject", ends: gateExits(exitFailed)},
 		{name: "freeze", before: live, line: "freeze", ends: frozen(true)},
 		{name: "unfreeze", before: after(chaosLive, "freeze"), line: "unfreeze", ends: frozen(false)},
-		{name: "promote", before: live, line: "finalize --release a", forward: true, ends: promoted},
+		{name: "promote", before: live, line: "finalize --release a", rivals: enders, ends: promoted},
 		{name: "rollback", before: after(chaosStart), line: "finalize --release a --outcome rollback", ends: rolledBack},
 		{name: "hand-back", before: live, line: "finalize --release a --outcome hand-back", ends: func(c *chaosRig) { c.await(c.Done(c.new)); promoted(c) }},
-		{name: "abort", before: live, line: "abort --release a", ends: rolledBack},
+		{name: "abort", before: live, line: "abort --release a", rivals: newer, ends: rolledBack},
 		{name: "undo", before: after(chaosStart, "finalize"), line: "undo", ends: rolledBack},
 		{name: "supersede", before: live, line: chaosNewer, ends: func(c *chaosRig) { c.inRelease(c.old, c.newer, 1, "50%") }},
-		{name: "sweep", line: "sweep", ends: rolledBack, before: func(c *chaosRig) {
+		{name: "adopt", before: live, line: chaosAdopter, ends: unmoved},
+		{name: "sweep", line: "sweep", rivals: newer, ends: rolledBack, before: func(c *chaosRig) {
 			c.run(0, chaosLive+" --ttl 1s")
 			time.Sleep(time.Until(c.inProgress().Expires))
 		}},
 	}
+	if k.Resource != harness.Deployments {
+		steps = append(steps, chaosStep{
+			name: "batch-back", before: after(chaosStart + " --traffic share"), line: "scale-batch --release a --rollback --replicas 100%",
+			ends: func(c *chaosRig) { c.now(c.Running(c.old, c.replicas, c.replicas), c.Running(c.new, 0, 0)) },
+		})
+	}
 	if k.Daemon {
 		return steps
 	}
-	mirror := chaosStep{name: "mirror", before: after(chaosStart), line: "mirror --release a --percent 10", forward: true, ends: has(1, "mirror")}
+	mirror := chaosStep{name: "mirror", before: after(chaosStart), line: "mirror --release a --percent 10", rivals: all, ends: has(1, "mirror")}
 	if p.mirrors {
 		steps = append(steps, mirror)
 	}
 	return append(steps,
-		chaosStep{name: "set-weight", before: after(chaosStart), line: "set-weight --release a --weight 30", forward: true, ends: has(1, "30%")},
-		chaosStep{name: "match-headers", before: live, line: "match-headers --release a --header x-canary=yes", forward: true, ends: has(1, "match")},
+		chaosStep{name: "set-weight", before: after(chaosStart), line: "set-weight --release a --weight 30", rivals: all, ends: has(1, "30%")},
+		chaosStep{name: "share", before: live, line: "scale-batch --release a --replicas 1 --traffic share", rivals: enders, ends: has(1, "100%")},
+		chaosStep{name: "match-headers", before: live, line: "match-headers --release a --header x-canary=yes", rivals: all, ends: has(1, "match")},
 	)
 }

@@ -33,10 +33,11 @@ const (
 	thenRerun = "a rerun"
 	thenAbort = "abort"
 	thenNewer = "a newer release"
+	thenAdopt = "a release of the same template"
 )
 
 func (c chaosCase) String() string {
-	fault := map[harness.Action]string{harness.KillBefore: "kill before", harness.KillAfter: "kill after", harness.Hold: "hold"}
+	fault := map[harness.Action]string{harness.KillBefore: "kill before", harness.KillAfter: "kill after", harness.Hold: "hold before", harness.HoldAfter: "hold after"}
 	return fmt.Sprintf("%s %v, then %s", fault[c.fault], c.point, c.then)
 }
 
@@ -45,8 +46,11 @@ func chaosCases(step chaosStep, recorded []harness.Write) (cases []chaosCase) {
 		for _, kill := range []harness.Action{harness.KillBefore, harness.KillAfter} {
 			cases = append(cases, chaosCase{point, kill, thenRerun}, chaosCase{point, kill, thenAbort})
 		}
-		if step.forward {
-			cases = append(cases, chaosCase{point, harness.Hold, thenAbort}, chaosCase{point, harness.Hold, thenNewer})
+		for _, rival := range step.rivals {
+			cases = append(cases, chaosCase{point, harness.Hold, rival})
+			if rival == thenAdopt { // Only this rival goes on to use what the write made.
+				cases = append(cases, chaosCase{point, harness.HoldAfter, rival})
+			}
 		}
 	}
 	return cases
@@ -63,8 +67,8 @@ func chaosSample[T any](t *testing.T, items []T, n int) []T {
 // chaosTally counts the cases that passed. A run misses its point if it needs fewer writes than the recorded one.
 type chaosTally struct{ kills, holds, missed atomic.Int64 }
 
+// It runs apart from the other tests, since it takes all the CPU and they count lost requests.
 func TestChaos(t *testing.T) {
-	t.Parallel()
 	var tally chaosTally
 	t.Cleanup(func() {
 		t.Logf("seed %d: %d kills and %d held writes passed, and %d runs ended before their point", *chaosSeed, tally.kills.Load(), tally.holds.Load(), tally.missed.Load())
@@ -109,9 +113,9 @@ func (c *chaosRig) tryStep(step chaosStep, whole bool, tally *chaosTally) {
 			count = &tally.missed
 			c.finish(step.exit, process)
 			c.arrive(step)
-		case one.fault == harness.Hold:
+		case one.fault == harness.Hold, one.fault == harness.HoldAfter:
 			count = &tally.holds
-			c.overtake(process, one.then)
+			c.overtake(step, process, one.then)
 		default:
 			c.finish(-1, process)
 			c.now(c.Backed(c.provider.resources...))
@@ -138,11 +142,11 @@ func (c *chaosRig) arrive(step chaosStep) {
 }
 
 // overtake runs a rival while the process is stuck at a write, and then lets that through. The rival's end must stand.
-func (c *chaosRig) overtake(stalled *harness.Process, rival string) {
+func (c *chaosRig) overtake(step chaosStep, stalled *harness.Process, rival string) {
 	letThrough := func() {
 		stalled.Release()
-		// It exits 0 only if its work was done, and the write was a mere Event.
-		if result := c.result(stalled); !slices.Contains([]int{0, exitLost}, result.Exit) {
+		// It exits as usual only if its work was done: by the rival, or but for a mere Event.
+		if result := c.result(stalled); !slices.Contains([]int{step.exit, exitLost}, result.Exit) {
 			c.t.Fatalf("the stalled step exits %d: %s", result.Exit, result.Message)
 		}
 	}
@@ -152,6 +156,18 @@ func (c *chaosRig) overtake(stalled *harness.Process, rival string) {
 		letThrough()
 		c.await(c.Done(stable)) // A late write may have cost a pod, or made one.
 		c.atRest(stable)
+		return
+	}
+	if rival == thenAdopt {
+		pods := c.run(0, chaosAdopter).CanaryReady
+		letThrough()
+		// The traffic is the stalled step's or that from before it, and verify fails if the routes and the record differ.
+		traffic := c.run(0, "verify --release b"+chaosLook)
+		c.await(c.Running(c.new, pods, pods)) // A late write may have cost a pod.
+		if c.now(c.Backed(c.provider.resources...)); traffic.Weight > 0 {
+			c.now(c.Reaches(c.new, fmt.Sprint(traffic.Weight, "%"), c.provider.resources...))
+		}
+		c.abort("--release b", c.old)
 		return
 	}
 	stable := c.old

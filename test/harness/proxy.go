@@ -43,6 +43,7 @@ const (
 	Hold       Action = iota // keep it from the API server until Process.Release
 	KillBefore               // kill the process, and drop the write
 	KillAfter                // let it land, and kill the process before it hears the answer
+	HoldAfter                // let it land, and keep the answer from the process until Process.Release
 )
 
 // Fault acts on the first write that At accepts.
@@ -116,25 +117,25 @@ func (p *proxy) pass(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	write := p.record(r, body)
+	var answer *httptest.ResponseRecorder
 	if p.fault != nil && p.fault.At(write) && p.fired.CompareAndSwap(false, true) {
+		if p.fault.Do == KillAfter || p.fault.Do == HoldAfter {
+			answer = p.forward(r, write)
+		}
 		close(p.reached)
-		switch p.fault.Do {
-		case Hold:
-			select {
-			case <-p.released:
-			case <-r.Context().Done():
-				return
-			}
-		case KillBefore:
-			p.kill()
-			return
-		case KillAfter:
-			p.forward(r, write)
+		if p.fault.Do == KillBefore || p.fault.Do == KillAfter {
 			p.kill()
 			return
 		}
+		select {
+		case <-p.released:
+		case <-r.Context().Done():
+			return
+		}
 	}
-	answer := p.forward(r, write)
+	if answer == nil {
+		answer = p.forward(r, write)
+	}
 	for name, values := range answer.Header() {
 		w.Header()[name] = values
 	}
