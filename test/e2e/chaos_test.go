@@ -16,6 +16,7 @@ import (
 
 var (
 	chaosWhole   = flag.String("chaos.whole", "^Deployment/HTTPRoute", "a pattern for the KIND/PROVIDER pairs of which TestChaos runs every case")
+	chaosOnly    = flag.String("chaos.only", "", "a pattern for the cases that TestChaos may run, as a failure names them")
 	chaosSeed    = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's sample")
 	sampledSteps = flag.Int("chaos.steps", 1, "how many steps the sample has for each kind and provider")
 	sampledCases = flag.Int("chaos.cases", 2, "how many cases the sample has for each of its steps")
@@ -102,6 +103,7 @@ func (c *chaosRig) tryStep(step chaosStep, whole bool, tally *chaosTally) {
 		c.t.Fatal("the step wrote nothing")
 	}
 	all := len(cases)
+	cases = slices.DeleteFunc(cases, func(one chaosCase) bool { return !matches(*chaosOnly, one.String()) })
 	if !whole {
 		cases = chaosSample(c.t, cases, *sampledCases)
 	}
