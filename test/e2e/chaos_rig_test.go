@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,7 @@ type chaosRig struct {
 	kind     kind
 	provider chaosProvider
 	flags    string
+	plan     string
 	routes   harness.Snapshot
 	replicas int
 
@@ -46,6 +48,7 @@ func deployChaos(t *testing.T, k kind, p chaosProvider) *chaosRig {
 	}
 	c.rig = deploy(t, fixture)
 	c.flags = k.style + " " + p.install(c.rig)
+	c.plan = c.planFile(planKeys(c.flags) + "steps:\n- replicas: 1\n  pause: 1ms\n  " + planKeys(k.half()))
 	c.original, c.routes = c.snapshot(), c.routeSnapshot()
 	c.await(c.Backed(p.resources...))
 	t.Cleanup(func() {
@@ -54,6 +57,14 @@ func deployChaos(t *testing.T, k kind, p chaosProvider) *chaosRig {
 		}
 	})
 	return c
+}
+
+// planKeys turns flags with values into the lines of a plan.
+func planKeys(flags string) (lines string) {
+	for pair := range slices.Chunk(strings.Fields(flags), 2) {
+		lines += strings.NewReplacer("--route-script", "routeScripts", "--", "").Replace(pair[0]) + ": " + pair[1] + "\n"
+	}
+	return lines
 }
 
 func (c *chaosRig) routeSnapshot() harness.Snapshot {
@@ -71,10 +82,11 @@ func (c *chaosRig) begin(step chaosStep, title string) {
 	step.before(c)
 }
 
-// line fills in the case's images, the flags of a first batch, and half of the traffic.
+// line fills in the case's images, the flags of a first batch, half of the traffic, and a plan of that batch.
 func (c *chaosRig) line(line string) string {
-	return strings.NewReplacer("{new}", harness.Image(c.new), "{newer}", harness.Image(c.newer), "{start}", c.flags, "{half}", c.kind.half()).
-		Replace(line) + " --settle 0s --timeout 90s"
+	return strings.NewReplacer(
+		"{new}", harness.Image(c.new), "{newer}", harness.Image(c.newer), "{start}", c.flags, "{half}", c.kind.half(), "{plan}", c.plan,
+	).Replace(line) + " --settle 0s --timeout 90s"
 }
 
 func (c *chaosRig) launch(line string, fault *harness.Fault) *harness.Process {

@@ -56,6 +56,14 @@ func chaosSteps(k kind, p chaosProvider) []chaosStep {
 	frozen := func(want bool) func(*chaosRig) {
 		return func(c *chaosRig) { equal(c.t, "frozen", c.inProgress().Frozen != "", want); unmoved(c) }
 	}
+	holds := func(id string) func(*chaosRig) {
+		return func(c *chaosRig) {
+			c.deliver(c.new)
+			c.run(0, "scale-batch --release "+id+" --replicas 1 {start} --expect-image {new}")
+			c.inRelease(c.old, c.new, 1, "")
+			c.delivered = true
+		}
+	}
 	cut := has(1, "")
 	if k.Daemon {
 		cut = rolledBack // No route can take their work away.
@@ -63,12 +71,8 @@ func chaosSteps(k kind, p chaosProvider) []chaosStep {
 
 	enders, all, newer := []string{thenAbort, thenNewer}, []string{thenAbort, thenNewer, thenAdopt}, []string{thenNewer}
 	steps := []chaosStep{
-		{name: "hold", before: after(), line: "hold --release a", rivals: enders, ends: func(c *chaosRig) {
-			c.deliver(c.new)
-			c.run(0, "scale-batch --release a --replicas 1 {start} --expect-image {new}")
-			c.inRelease(c.old, c.new, 1, "")
-			c.delivered = true
-		}},
+		{name: "hold", before: after(), line: "hold --release a", rivals: enders, ends: holds("a")},
+		{name: "hold-over", before: live, line: "hold --release b --supersede", ends: holds("b")},
 		{name: "first-batch", before: after(), line: chaosLive, rivals: all, ends: unmoved},
 		{
 			name: "held-batch", before: func(c *chaosRig) { c.run(0, "hold --release a"); c.deliver(c.new) }, delivered: true,
@@ -81,6 +85,7 @@ func chaosSteps(k kind, p chaosProvider) []chaosStep {
 			line: "verify --release a --duration 30s --interval 100ms --query vector(1) --max 0 --prometheus " + harness.PrometheusURL,
 		},
 		{name: "stage", before: after(), line: "stage --release a --replicas 1 {start} --image {new} {half} --pause 1ms" + chaosLook, rivals: enders, ends: unmoved},
+		{name: "run", before: after(), line: "run --release a --image {new} {plan}", ends: promoted},
 		{name: "wait", before: live, line: "wait --release a --for 1ms", rivals: enders, ends: unmoved},
 		{name: "approve", before: atGate, line: "approve", ends: gateExits(0)},
 		{name: "reject", before: atGate, line: "reject", ends: gateExits(exitFailed)},
