@@ -69,7 +69,7 @@ func TestABatchCanBeJudgedAfterASwitchToRecreate(t *testing.T) {
 	p.state = State{Observed: true, Replicas: 4}
 	p.main = &deployment{Deployment: &appsv1.Deployment{}}
 	p.main.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
-	if p.Next(Goal{Aim: Batch, Count: 2}).Done() {
+	if p.Next(Goal{Aim: Batch, Count: 2, Mark: func(*kube.Object) {}}).Done() {
 		t.Error("a batch of 2 is ready with no new pod")
 	}
 }
