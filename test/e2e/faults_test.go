@@ -18,10 +18,16 @@ import (
 // deployIdle is an app of one pod on the simulated nodes. Its route comes late, so that no request is ever sent to it.
 func deployIdle(t *testing.T) *rig {
 	t.Helper()
+	t.Parallel()
+	return deployIdleAlone(t)
+}
+
+func deployIdleAlone(t *testing.T) *rig {
+	t.Helper()
 	fixture := harness.NewFixture(1)
 	route := fixture.Route
 	fixture.Route, fixture.Deployment.Spec.Template = nil, harness.DaemonSet().Template("v1")
-	r := deploy(t, fixture)
+	r := deployAlone(t, fixture)
 	route.Spec.Hostnames = []gatewayv1.Hostname{gatewayv1.Hostname(r.Host)}
 	r.must(r.Create(t.Context(), route))
 	r.original = r.snapshot()

@@ -61,6 +61,12 @@ type rig struct {
 func deploy(t *testing.T, fixture harness.Fixture) *rig {
 	t.Helper()
 	t.Parallel()
+	return deployAlone(t, fixture)
+}
+
+// deployAlone is deploy for a test beside which no other may run.
+func deployAlone(t *testing.T, fixture harness.Fixture) *rig {
+	t.Helper()
 	r := &rig{t: t}
 	lab, err := harness.Connect()
 	r.must(err)
