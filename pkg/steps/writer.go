@@ -120,12 +120,17 @@ func (x *writer) undo(ctx context.Context, change kube.Change, stored *kube.Obje
 	x.logf("%s: taking back our write, since the release was lost meanwhile", change.Ref())
 	for {
 		live, err := x.view.Fresh(ctx, change.Ref())
-		if err != nil || marker(live) != ours {
+		switch {
+		case err != nil:
 			return err
-		}
-		if change.Before == nil {
+		case marker(live) != ours:
+			// A controller's write may have come between the reversal and our giving up the fields.
+			for _, rest := range disown(change.Type, live) {
+				_, err = x.view.Apply(ctx, rest)
+			}
+		case change.Before == nil:
 			_, err = x.view.Apply(ctx, kube.DeleteUnchanged(change.Type, live))
-		} else {
+		default:
 			err = x.view.Reverse(ctx, change, live)
 		}
 		if !errors.Is(err, kube.ErrStale) {

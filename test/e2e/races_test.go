@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/canary-step/canary-step/test/harness"
@@ -40,6 +41,27 @@ func TestAbortRemovesWhatAppearedAfterItsFirstLook(t *testing.T) {
 	aborting.Release()
 	r.exits(0, aborting)
 	r.now(r.Matches(r.original), r.Running("v2", 0, 0))
+}
+
+// The third write to the workload gives up the fields, after the late hold and its reversal.
+func TestATakenBackWriteIsDisownedDespiteAConflict(t *testing.T) {
+	r := deploy(t, harness.AdvancedStatefulSet().Fixture(1))
+	command, writes := r.command("hold --release a"), 0
+	command.Fault = &harness.Fault{At: harness.To(r.Kind.Resource, name), Do: harness.Hold}
+	command.Trouble = func(request harness.Request) harness.Trouble {
+		if request.Write && strings.Contains(request.Path, "/statefulsets/") {
+			if writes++; writes == 3 {
+				return harness.Conflict
+			}
+		}
+		return harness.NoTrouble
+	}
+	stalled := r.start(command)
+	equal(t, "the hold is stalled", stalled.Reached(), true)
+	r.step("abort --release a")
+	stalled.Release()
+	r.exits(exitLost, stalled)
+	r.now(r.Matches(r.original), r.NoTrace())
 }
 
 func TestStalledWeightDoesNotOutliveALaterOne(t *testing.T) {
