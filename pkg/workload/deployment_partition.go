@@ -201,7 +201,7 @@ func (p *partition) move(from, to *kube.Object, count int) kube.Move {
 	if move := p.awaitSizes(); !move.Done() {
 		return move
 	}
-	// The server has checked it.
+	// The server has checked it, and there is none if the owner has switched to Recreate.
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(orZero(p.main.Spec.Strategy.RollingUpdate).MaxUnavailable, p.state.Replicas, false)
 	available, _, _ := unstructured.NestedInt64(to.Object, "status", "availableReplicas")
 	source, target := replicasOf(from), replicasOf(to)
