@@ -34,6 +34,8 @@ func printResult(in *input, result steps.Result, err error) {
 		// This can only stand inside a string, where the escape reads the same but is no command to a runner.
 		fmt.Fprint(in.Stdout, strings.ReplaceAll(out.String(), "##[", `#\u0023[`))
 		return
+	case len(result.Targets) > 0:
+		printTargets(&out, result, err)
 	case err != nil:
 	case in.command.Name != "status":
 		if in.on("dry-run") {

@@ -28,6 +28,7 @@ type draft struct {
 	manifest        Manifest
 	promote         Program
 	checkout        Checkout
+	waves           Waves
 }
 
 type step struct {
@@ -48,7 +49,7 @@ func buildPlan(r *reader, d draft) *Plan {
 	_, target, _ := strings.Cut(d.common.Get("workload"), "/")
 	plan := &Plan{
 		Name: names.Label(strings.ReplaceAll(cmp.Or(d.name, target), ".", "-")), Common: d.common,
-		Delivery: d.delivery, Manifest: d.manifest, Promote: d.promote, Checkout: d.checkout,
+		Delivery: d.delivery, Manifest: d.manifest, Promote: d.promote, Checkout: d.checkout, Waves: d.waves,
 	}
 	for _, s := range d.steps {
 		plan.Stages = append(plan.Stages, d.stage(s))

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,7 +16,7 @@ func stepKeys() []string {
 
 // readNative reads a plan in our own format.
 func readNative(r *reader, doc yamldoc.Doc) draft {
-	r.check(doc.Only(append(namesOf(commonKeys(), batchKeys()),
+	r.check(doc.Only(append(slices.Concat(namesOf(commonKeys(), batchKeys()), waveKeys()),
 		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "verify", "steps")))
 	d := draft{
 		at: doc, name: r.text(doc.Get("name")), common: r.flags(commonKeys(), doc), batch: r.flags(batchKeys(), doc),
@@ -24,6 +25,7 @@ func readNative(r *reader, doc yamldoc.Doc) draft {
 	}
 	d.manifest = readManifest(r, doc.Get("manifest"), d.promote)
 	readPromotion(r, doc, &d)
+	d.waves = readWaves(r, doc, d)
 	if kind, name, _ := strings.Cut(d.common.Get("workload"), "/"); kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		r.failf(cmp.Or(doc.Get("workload"), doc), "the plan must name its workload as KIND/NAME\nWrite it as in \"workload: deployment/web\".")
 	}

@@ -25,6 +25,8 @@ type Plan struct {
 	// Promote is the owner's apply. It runs between finalize --outcome ready and finalize.
 	Promote  Program
 	Checkout Checkout
+	// Waves are the clusters and namespaces that the plan runs in, if it names any.
+	Waves Waves
 	// Notes name what the file said that could not be carried over. They must be shown.
 	Notes []string
 }

@@ -89,7 +89,7 @@ func (r *Record) SuccessorTakesTemplate() bool { return r.HasSuccessor() && r.Re
 // needsNewestFormat reports whether a binary that knows format 1 alone would misread the record.
 func (r *Record) needsNewestFormat() bool {
 	return r.Frozen != "" || r.Versions != nil || r.Promotion != nil && len(r.Promotion.Configs) > 0 ||
-		r.Release != nil && (r.Release.Rollout.ByOwner || len(r.Release.Rollout.ConfigCopies) > 0)
+		r.Release != nil && r.Release.needsNewestFormat()
 }
 
 // windsDown reports whether there is a release, and it may no longer go forward.

@@ -121,3 +121,7 @@ func (r *Release) Renew(now time.Time) {
 		r.Expires = now.Add(r.TTL)
 	}
 }
+
+func (r *Release) needsNewestFormat() bool {
+	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0
+}

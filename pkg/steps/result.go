@@ -60,6 +60,8 @@ type Result struct {
 	History  []PastRelease   `json:"history,omitempty"`
 	// Workloads has one Result for each workload, when Status is asked for all.
 	Workloads []Result `json:"workloads,omitempty"`
+	// Targets has one entry for each target of a plan with waves.
+	Targets []TargetResult `json:"targets,omitempty"`
 }
 
 // RouteStatus is the traffic that a live route sends to the new pods behind one Service.

@@ -14,14 +14,30 @@ import (
 )
 
 // Undo goes back to the revision before the last promotion, at once. It goes back only that one step.
-func Undo(ctx context.Context, opts Options) (Result, error) {
+func Undo(ctx context.Context, opts Options) (Result, error) { return undo(ctx, opts, "") }
+
+// UndoOwn is Undo for the promotion of the release in opts alone. If that is not the last one, it changes nothing.
+func UndoOwn(ctx context.Context, opts Options) (Result, error) {
+	if opts.Release == "" {
+		return refuse(opts, fault.Invalid.Errorf("no release is given whose promotion to undo\nAdd --release."))
+	}
+	return undo(ctx, opts, opts.Release)
+}
+
+func undo(ctx context.Context, opts Options, only string) (Result, error) {
 	return run(ctx, opts, step{reason: "Undone", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		// Record the promotion as a release that is being rolled back.
 		var rel *record.Release
+		var other bool
 		err := loop.To(release.Claim).Run(ctx, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
-			rel = snap.Release
+			if rel, other = snap.Release, only != "" && !mayUndoOwn(snap.Record, only); other {
+				return kube.Move{}, nil
+			}
 			return recordUndo(snap)
 		})
+		if err == nil && other {
+			return "release " + only + " has no promotion of " + loop.Ref.ID() + " to undo", nil
+		}
 		if err != nil || rel == nil {
 			return "the last promotion was undone already", err
 		}
@@ -50,4 +66,12 @@ func recordUndo(snap *reconcile.Snapshot) (kube.Move, error) {
 		return kube.Move{}, fault.Lost.Errorf("%s was changed after release %s was promoted\nRelease the version that you want.", snap.Ref.ID(), last.Release)
 	}
 	return snap.Apply(release.Undo{Rollout: workload.Rollout{Style: snap.Style, Selector: snap.Selector, New: snap.Running}, Revision: snap.StableRevision})
+}
+
+// mayUndoOwn reports whether the last promotion is that of a release, or is being undone.
+func mayUndoOwn(rec *record.Record, id string) bool {
+	if rec.Release != nil && rec.Release.Undo {
+		return rec.Past(id).Phase == record.Succeeded && rec.Past(id).NewRevision == rec.Release.NewRevision
+	}
+	return rec.Promotion != nil && record.SameID(rec.Promotion.Release, id)
 }

@@ -1,0 +1,4 @@
+package steps
+
+// TargetResult is where one target of a plan with waves stands.
+type TargetResult struct{}
