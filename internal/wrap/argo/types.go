@@ -29,6 +29,8 @@ type template struct {
 	Inputs                parameters                 `json:"inputs,omitzero"`
 	Synchronization       *synchronization           `json:"synchronization,omitempty"`
 	Steps                 [][]step                   `json:"steps,omitempty"`
+	DAG                   *dag                       `json:"dag,omitempty"`
+	Parallelism           int                        `json:"parallelism,omitempty"`
 	Suspend               *suspend                   `json:"suspend,omitempty"`
 	InitContainers        []corev1.Container         `json:"initContainers,omitempty"`
 	Container             *corev1.Container          `json:"container,omitempty"`
@@ -83,6 +85,13 @@ type step struct {
 	TemplateRef *templateRef `json:"templateRef,omitempty"`
 	Arguments   parameters   `json:"arguments,omitzero"`
 	ContinueOn  *continueOn  `json:"continueOn,omitempty"`
+	WithItems   []string     `json:"withItems,omitempty"`
+	// Depends is for the tasks of a DAG.
+	Depends string `json:"depends,omitempty"`
+}
+
+type dag struct {
+	Tasks []step `json:"tasks"`
 }
 
 type continueOn struct {

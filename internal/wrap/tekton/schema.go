@@ -46,7 +46,13 @@ type pipelineTask struct {
 	TaskRef    *taskRef    `json:"taskRef,omitempty"`
 	TaskSpec   *taskSpec   `json:"taskSpec,omitempty"`
 	Params     []value     `json:"params,omitempty"`
+	Matrix     *matrix     `json:"matrix,omitempty"`
 	Workspaces []Workspace `json:"workspaces,omitempty"`
+}
+
+// matrix runs a task once for each value of its parameters.
+type matrix struct {
+	Params []value `json:"params"`
 }
 
 type when struct {
@@ -67,10 +73,11 @@ type value struct {
 }
 
 type taskSpec struct {
-	Params     []Param     `json:"params,omitempty"`
-	Results    []result    `json:"results,omitempty"`
-	Workspaces []Workspace `json:"workspaces"`
-	Steps      []step      `json:"steps"`
+	Params     []Param         `json:"params,omitempty"`
+	Results    []result        `json:"results,omitempty"`
+	Workspaces []Workspace     `json:"workspaces"`
+	Steps      []step          `json:"steps"`
+	Volumes    []corev1.Volume `json:"volumes,omitempty"`
 }
 
 type result struct {
@@ -86,5 +93,6 @@ type step struct {
 	WorkingDir      string                  `json:"workingDir"`
 	Env             []corev1.EnvVar         `json:"env,omitempty"`
 	EnvFrom         []corev1.EnvFromSource  `json:"envFrom,omitempty"`
+	VolumeMounts    []corev1.VolumeMount    `json:"volumeMounts,omitempty"`
 	SecurityContext *corev1.SecurityContext `json:"securityContext"`
 }
