@@ -72,6 +72,7 @@ func readBatch(in *input) steps.Batch {
 		FailureThreshold: in.text("failure-threshold"), Style: in.text("style"), PartitionMeans: in.text("partition-means"), Supersede: in.on("supersede"),
 		ExpectImages: in.list("expect-image"), RetryRejected: in.on("retry-rejected"), Rollback: in.on("rollback"),
 		Promotion: steps.Promotion(in.text("promotion")), WithConfig: in.on("with-config"),
+		MaxSurge: in.text("max-surge"), Prestart: in.text("prestart"), AllowOverlap: in.on("allow-overlap"),
 		Labels: in.pairs("canary-label"), Annotations: in.pairs("canary-annotation"),
 		IngressDialect: in.text("ingress-dialect"), RouteScripts: readRouteScripts(in),
 	}

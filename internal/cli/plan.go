@@ -14,7 +14,8 @@ import (
 
 // withPlan reads a plan for run or check.
 func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (steps.Result, error)) action {
-	in.refuse("the plan says that for each stage", "replicas", "weight", "traffic", "style", "partition-means", "failure-threshold", "canary-label", "canary-annotation")
+	in.refuse("the plan says that for each stage", "replicas", "weight", "traffic", "style", "partition-means", "failure-threshold", "canary-label", "canary-annotation",
+		"max-surge", "prestart", "allow-overlap")
 	if flag := manifestFlag(in); flag != "" && in.text("plan") == "-" && in.text(flag) == "-" {
 		in.failf("the plan and --%s cannot both be standard input\nGive one of them as a file.", flag)
 		return nil

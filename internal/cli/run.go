@@ -63,7 +63,7 @@ func readAction(in *input) action {
 	case "verify":
 		return reporting(reportFiles(in), with(steps.Verify, readVerification(in)))
 	case "finalize":
-		return with(steps.Finalize, steps.End{Outcome: steps.Outcome(in.text("outcome")), Force: in.on("force")})
+		return with(steps.Finalize, steps.End{Outcome: steps.Outcome(in.text("outcome")), Force: in.on("force"), MaxSurge: in.text("max-surge")})
 	case "abort":
 		return undoing(in, with(steps.Finalize, steps.End{Outcome: steps.Rollback, Force: in.on("force")}))
 	case "stage":
@@ -77,7 +77,9 @@ func readAction(in *input) action {
 	case "freeze":
 		return with(steps.Freeze, in.text("reason"))
 	case "hold":
-		return with(steps.Hold, steps.Holding{Keep: in.on("keep"), IfExists: in.on("if-exists"), Delivering: in.on("delivering"), Supersede: in.on("supersede")})
+		return with(steps.Hold, steps.Holding{
+			Keep: in.on("keep"), IfExists: in.on("if-exists"), Delivering: in.on("delivering"), Supersede: in.on("supersede"), AllowOverlap: in.on("allow-overlap"),
+		})
 	case "undo":
 		return steps.Undo
 	case "unfreeze":

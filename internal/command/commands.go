@@ -22,6 +22,7 @@ func All() []Command {
 				{Name: "if-exists", Kind: Switch, Usage: "Succeed if the workload does not exist yet, such as before the first install."},
 				{Name: "delivering", Kind: Switch, Usage: "Say that this run delivers the template before its first batch, so that an unchanged one counts as a revert."},
 				{Name: "supersede", Kind: Switch, Usage: "Take over the workload from another run, and end that run's release first."},
+				allowOverlapFlag(),
 			},
 		},
 		{
@@ -122,7 +123,7 @@ func All() []Command {
 				"finalize --workload deployment/web --outcome ready",
 				"finalize --workload deployment/web --outcome hand-back",
 			},
-			Own: []Flag{{Name: "outcome", Value: "promote|ready|rollback|hand-back", Usage: "How to end the release.", Default: "promote"}, forceFlag()},
+			Own: []Flag{{Name: "outcome", Value: "promote|ready|rollback|hand-back", Usage: "How to end the release.", Default: "promote"}, forceFlag(), maxSurgeFlag()},
 		},
 		{
 			Name: "abort", Summary: "Roll back the release, from any state",

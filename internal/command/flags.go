@@ -43,7 +43,10 @@ func batchFlags() []Flag {
 		{Name: "replicas", Value: "N|N%", Usage: "The number of canary replicas, or a percentage of the workload's replicas, rounded up.", Default: "the weight, as a percentage"},
 		{Name: "weight", Value: "0..100", Usage: "Also route this percentage of the traffic to the canary."},
 		{Name: "traffic", Value: "isolate|share", Usage: "When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share).", Default: "isolate where there is a route"},
-		{Name: "style", Value: "canary|partition|label", Usage: "How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet's pods are chosen by label (label).", Default: "canary for a Deployment, label for a CollaSet, else partition"},
+		{Name: "style", Value: "canary|surge|partition|label", Usage: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label).", Default: "canary for a Deployment, label for a CollaSet, else partition"},
+		maxSurgeFlag(),
+		{Name: "prestart", Value: "N|N%", Usage: "The size of the next batch. Its pods start once this batch has its traffic, and share that traffic."},
+		allowOverlapFlag(),
 		{Name: "partition-means", Value: "updated|kept", Usage: "Whether a CollaSet's partition counts the updated pods or those that are kept.", Default: "what the cluster's schema says"},
 		{Name: "ingress-dialect", Value: "nginx|alb|alb-conditions", Usage: "The set of canary annotations that the Ingress controller understands.", Default: "by the Ingress's class"},
 		{Name: "route-script", Kind: List, Value: "[KIND=]FILE", Usage: "A Lua script that edits an Ingress, or a route of a kind that is not built in."},
@@ -75,6 +78,14 @@ func MatchFlags() []Flag {
 		{Name: "match", Kind: List, Value: "JSON", Usage: `One set of conditions to match, written as in a plan: {"headers":{"x-canary":"yes"},"method":"GET"}.`},
 		{Name: "any", Kind: Switch, Usage: "Match requests that meet any one condition, instead of all."},
 	}
+}
+
+func maxSurgeFlag() Flag {
+	return Flag{Name: "max-surge", Value: "N|N%", Usage: "How many pods above the replica count a promotion in surge style may run.", Default: "100%, or the Deployment's own if there is no room"}
+}
+
+func allowOverlapFlag() Flag {
+	return Flag{Name: "allow-overlap", Kind: Switch, Usage: "Let two versions run together, although the Deployment's strategy is Recreate."}
 }
 
 func forceFlag() Flag {

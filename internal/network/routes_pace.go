@@ -141,3 +141,12 @@ func NotedRoutes(ctx context.Context, snap *reconcile.Snapshot, target route.Tra
 	}
 	return refs, err
 }
+
+// BehindCloud reports whether a cloud load balancer serves any of the routes, or may.
+func BehindCloud(ctx context.Context, snap *reconcile.Snapshot) (bool, error) {
+	routes, err := Routes(ctx, snap)
+	return slices.ContainsFunc(routes, func(r Route) bool {
+		pace := r.Kind.Pace(r.Object)
+		return pace.Cloud || pace.MaybeCloud
+	}), err
+}

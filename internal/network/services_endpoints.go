@@ -106,14 +106,19 @@ func readyEndpoints(ctx context.Context, snap *reconcile.Snapshot, name string) 
 
 // StableOnly waits until no pinned Service has a new pod among its endpoints.
 func StableOnly(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	return without(ctx, snap, "new", snap.New)
+}
+
+// without waits until no pinned Service has any of the pods among its endpoints.
+func without(ctx context.Context, snap *reconcile.Snapshot, side string, pods workload.Pods) (kube.Move, error) {
 	services, err := Services(ctx, snap)
 	for _, svc := range services {
 		if svc.Stable == nil || selectorOf(svc.Stable)[pinLabel(snap)] == "" {
 			continue
 		}
 		ready, err := readyEndpoints(ctx, snap, svc.Name)
-		if err != nil || slices.ContainsFunc(snap.New.Names(), func(pod string) bool { return slices.Contains(ready, pod) }) {
-			return kube.Move{Waiting: fmt.Sprintf("Service/%s still has new pods among its endpoints", svc.Name)}, err
+		if err != nil || slices.ContainsFunc(pods.Names(), func(pod string) bool { return slices.Contains(ready, pod) }) {
+			return kube.Move{Waiting: fmt.Sprintf("Service/%s still has %s pods among its endpoints", svc.Name, side)}, err
 		}
 	}
 	return kube.Move{}, err

@@ -37,6 +37,18 @@ func pin(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 	if !snap.Release.Isolated || LostAll(snap, snap.StableRevision) {
 		return kube.Move{}, nil
 	}
+	return pinTo(ctx, snap, "stable", pinValue(snap))
+}
+
+// PinNew has each Service, or its subsets, select the new pods alone, and waits until its endpoints are those.
+func PinNew(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	if move, err := pinTo(ctx, snap, "new", snap.NewRevision); err != nil || !move.Done() {
+		return move, err
+	}
+	return without(ctx, snap, "old", snap.Stable)
+}
+
+func pinTo(ctx context.Context, snap *reconcile.Snapshot, side, revision string) (kube.Move, error) {
 	return forServices(ctx, snap, func(svc Service) ([]kube.Change, error) {
 		if svc.Stable == nil {
 			return nil, fault.Lost.Errorf("drift: Service/%s was deleted during the release\nBring it back, or abort.", svc.Name)
@@ -45,16 +57,19 @@ func pin(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 			// The marker still goes on, since it names the routes for an abort without a record.
 			return kube.Edit(kube.Services, svc.Stable, "", snap.Record.Marker().Put), svc.subsets.validate(snap)
 		}
-		why := "pin it to the stable revision"
+		why := "pin it to the " + side + " revision"
 		if snap.Release.Rollout.ByOwner {
 			why = "select on " + pinLabel(snap) + ", which the canary's pods lack"
 		}
 		return kube.Edit(kube.Services, svc.Stable, why, func(obj *kube.Object) {
 			if snap.Record.Marker().Put(obj); !OutsideServices(snap.Release) {
-				kube.Set(obj, pinValue(snap), "spec", "selector", pinLabel(snap))
+				kube.Set(obj, revision, "spec", "selector", pinLabel(snap))
 			}
 		}), nil
-	}, pinSubsets)
+	}, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+		edit := router.SubsetEdit{Action: router.PinSubsets, Revision: revision}
+		return editSubsets(ctx, snap, "pin its subsets to the "+side+" revision", edit, record.Marker.Put)
+	})
 }
 
 // pinLabel and pinValue select the stable pods and not the canary's.

@@ -89,11 +89,6 @@ func editSubsets(ctx context.Context, snap *reconcile.Snapshot, why string, edit
 	return move, nil
 }
 
-func pinSubsets(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
-	edit := router.SubsetEdit{Action: router.PinSubsets, Revision: pinValue(snap)}
-	return editSubsets(ctx, snap, "pin its subsets to the stable revision", edit, record.Marker.Put)
-}
-
 func addCanarySubsets(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 	labels := map[string]string{}
 	maps.Copy(labels, snap.Release.Rollout.Labels)

@@ -29,6 +29,7 @@ type draft struct {
 	promote         Program
 	checkout        Checkout
 	waves           Waves
+	prestart        bool
 }
 
 type step struct {
@@ -51,8 +52,10 @@ func buildPlan(r *reader, d draft) *Plan {
 		Name: names.Label(strings.ReplaceAll(cmp.Or(d.name, target), ".", "-")), Common: d.common,
 		Delivery: d.delivery, Manifest: d.manifest, Promote: d.promote, Checkout: d.checkout, Waves: d.waves,
 	}
-	for _, s := range d.steps {
-		plan.Stages = append(plan.Stages, d.stage(s))
+	for i, s := range d.steps {
+		stage := d.stage(s)
+		stage.Args = stage.Args.with("prestart", d.prestartAt(i))
+		plan.Stages = append(plan.Stages, stage)
 	}
 	plan.ID = plan.Name + "-" + names.Digest(plan.Stages)[:8]
 	for i := range plan.Stages {
@@ -60,6 +63,25 @@ func buildPlan(r *reader, d draft) *Plan {
 		stage.Args = stage.Args.with("plan-id", plan.ID).with("step", fmt.Sprintf("%d/%d", i+1, len(plan.Stages)))
 	}
 	return plan
+}
+
+// prestartAt is the size of what follows a step, if its pods are to start early. A promotion has a use for them only in
+// a style that keeps them.
+func (d draft) prestartAt(i int) string {
+	switch {
+	case d.prestart && i+1 < len(d.steps):
+		return string(d.steps[i+1].size())
+	case d.prestart && workload.Style(d.batch.Get("style")).Traits().KeepsPods:
+		return string(workload.Percent(100))
+	}
+	return ""
+}
+
+func (s step) size() workload.Amount {
+	if s.weight != nil {
+		return cmp.Or(s.replicas, workload.Percent(*s.weight))
+	}
+	return s.replicas
 }
 
 func (d draft) stage(s step) Stage {
@@ -104,9 +126,8 @@ func validate(r *reader, d draft) {
 		*p = peak{value, at.Line}
 	}
 	for _, s := range d.steps {
-		size, at := s.replicas, cmp.Or(s.at.Get("replicas"), s.at)
+		size, at := s.size(), cmp.Or(s.at.Get("replicas"), s.at)
 		if s.weight != nil {
-			size = cmp.Or(size, workload.Percent(*s.weight))
 			grow(&weight, cmp.Or(s.at.Get("weight"), s.at), *s.weight, "% of the traffic")
 		}
 		switch {

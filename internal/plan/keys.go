@@ -90,6 +90,7 @@ func batchKeys() []key {
 		stageKey("style", "style"), stageKey("partitionMeans", "partition-means"), stageKey("failureThreshold", "failure-threshold"),
 		stageKey("canaryLabels", "canary-label"), stageKey("canaryAnnotations", "canary-annotation"),
 		stageKey("ingressDialect", "ingress-dialect"), stageKey("routeScripts", "route-script"),
+		stageKey("maxSurge", "max-surge"), stageKey("allowOverlap", "allow-overlap"),
 		stageKey("withConfig", "with-config"), stageKey("promotion", "promotion"),
 	}
 }

@@ -17,11 +17,11 @@ func stepKeys() []string {
 // readNative reads a plan in our own format.
 func readNative(r *reader, doc yamldoc.Doc) draft {
 	r.check(doc.Only(append(slices.Concat(namesOf(commonKeys(), batchKeys()), waveKeys()),
-		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "verify", "steps")))
+		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "verify", "steps")))
 	d := draft{
 		at: doc, name: r.text(doc.Get("name")), common: r.flags(commonKeys(), doc), batch: r.flags(batchKeys(), doc),
 		approvalTimeout: r.duration(doc.Get("approvalTimeout")), delivery: readDelivery(r, doc.Get("deliver"), doc.Get("expectImage")),
-		promote: readProgram(r, doc.Get("promote")), checkout: readCheckout(r, doc.Get("checkout")),
+		promote: readProgram(r, doc.Get("promote")), checkout: readCheckout(r, doc.Get("checkout")), prestart: r.on(doc.Get("prestart")),
 	}
 	d.manifest = readManifest(r, doc.Get("manifest"), d.promote)
 	readPromotion(r, doc, &d)

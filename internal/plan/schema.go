@@ -48,6 +48,7 @@ func Schema() []byte {
 		"workload":        object{"type": "string", "pattern": "^[^/]+/[^/]+$", "description": stageKey("", "workload").flag.Usage},
 		"name":            described(scalar(), "The name of a rendered pipeline. Default: the workload's."),
 		"approvalTimeout": described(duration(), "How long an approval may take before it counts as refused. Default: 24h."),
+		"prestart":        described(boolean(), "Start the next step's pods while this step is verified or paused, at this step's weight."),
 		"verify":          described(ref("verify"), "The checks of the steps that have verify."),
 		"steps":           object{"type": "array", "minItems": 1, "maxItems": maxSteps, "items": ref("step")},
 	})

@@ -16,6 +16,26 @@ func (snap *Snapshot) Wanted() int {
 	return snap.PodsFor(snap.Release.Batches[len(snap.Release.Batches)-1].Replicas)
 }
 
+// Size is how many new pods a style that adds them is to run: Needed, or more with a prestart.
+func (snap *Snapshot) Size() int {
+	if rel := snap.Release; rel.Prestart != "" && rel.Isolated {
+		return max(snap.Needed(), min(snap.Count(rel.Prestart), snap.Surging(rel.MaxSurge)))
+	}
+	return snap.Needed()
+}
+
+// Needed is the size of the current batch. Where the canary also shrinks with the replica count, it is that of the
+// largest batch so far, and at least what its weight needs.
+func (snap *Snapshot) Needed() int {
+	size := snap.Wanted()
+	if snap.KeepsPods() {
+		for _, batch := range snap.Release.Batches {
+			size = max(size, snap.Count(batch.Replicas), snap.Load().Needs(snap.Release.Traffic.Weight))
+		}
+	}
+	return size
+}
+
 // PodsFor is how many pods a batch of this size leaves on the release's template. In a rollback in batches, the size is
 // a share of those that had left it.
 func (snap *Snapshot) PodsFor(amount workload.Amount) int {

@@ -55,7 +55,10 @@ func (snap *Snapshot) ErrNotFound() error {
 
 // Goal fills in an aim from the record.
 func (snap *Snapshot) Goal(aim workload.Aim) workload.Goal {
-	goal := workload.Goal{Aim: aim, Count: snap.Allowed(), Tolerance: snap.Release.Tolerance, Mark: snap.Record.Marker().PutOnWorkload}
+	goal := workload.Goal{
+		Aim: aim, Count: snap.Allowed(), Size: snap.Size(), MaxSurge: snap.Release.MaxSurge, Tolerance: snap.Release.Tolerance,
+		Mark: snap.Record.Marker().PutOnWorkload,
+	}
 	if aim == workload.Retire {
 		goal.Mark = record.RemoveFromWorkload
 	}

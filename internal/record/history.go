@@ -44,6 +44,8 @@ type Promotion struct {
 	Delivered bool              `json:"delivered,omitempty"`
 	// Configs are the ConfigMaps and Secrets that it changed too, and whose old content is gone.
 	Configs []string `json:"configs,omitempty"`
+	// Overlap is that of its release.
+	Overlap bool `json:"overlap,omitempty"`
 }
 
 // End moves the release into the history, unless it was only the leftovers of one that had ended already.
@@ -68,7 +70,7 @@ func (r *Record) End(now time.Time, holdStays bool) {
 	if rollout := release.Rollout; release.Ending == Succeeded && rollout.ByOwner {
 		r.Promotion = nil // Going back is the owner's job too.
 	} else if release.Ending == Succeeded && !rollout.New.Equal(rollout.Stable) {
-		r.Promotion = &Promotion{release.ID, rollout.StableRevision, rollout.Stable, rollout.New.Digest(), release.Delivered, nil}
+		r.Promotion = &Promotion{release.ID, rollout.StableRevision, rollout.Stable, rollout.New.Digest(), release.Delivered, nil, rollout.Overlap}
 		for _, config := range release.Manifest {
 			if config.Changes() && config.Old != "" {
 				r.Promotion.Configs = append(r.Promotion.Configs, config.Name)

@@ -40,8 +40,12 @@ type Marker struct {
 
 // Marker returns the marker of the release in progress.
 func (r *Record) Marker() Marker {
+	version := formatVersion
+	if r.Release.needsNewestMarker() {
+		version = newestFormat
+	}
 	return Marker{
-		FormatVersion: formatVersion, Workload: r.Workload, Release: r.Release.ID, Epoch: r.Epoch,
+		FormatVersion: version, Workload: r.Workload, Release: r.Release.ID, Epoch: r.Epoch,
 		StableRevision: r.Release.Rollout.StableRevision, Network: r.Release.Network, Delivered: r.Release.Delivered,
 	}
 }

@@ -35,6 +35,9 @@ type Release struct {
 	Batches     []Batch         `json:"batches,omitempty"`
 	Tolerance   workload.Amount `json:"tolerance,omitempty"`
 	MaxLoad     int             `json:"maxLoadPercent,omitempty"`
+	// MaxSurge limits the pods that a promotion starts together. Prestart is the size of the batch to come, whose pods run already.
+	MaxSurge workload.Amount `json:"maxSurge,omitempty"`
+	Prestart workload.Amount `json:"prestart,omitempty"`
 	// Replicas is the size of the workload at the start, if that is known.
 	Replicas int `json:"replicas,omitempty"`
 	// Unready is how many stable pods were missing or unready at the start. A rollback does not wait for those.
@@ -123,5 +126,10 @@ func (r *Release) Renew(now time.Time) {
 }
 
 func (r *Release) needsNewestFormat() bool {
-	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0
+	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || r.needsNewestMarker()
+}
+
+// needsNewestMarker reports whether a binary that knows format 1 alone would leave the new pods, or our strategy, behind.
+func (r *Release) needsNewestMarker() bool {
+	return r.Rollout.Style.Traits().KeepsPods || r.Rollout.Overlap
 }

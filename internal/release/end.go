@@ -64,7 +64,7 @@ func (t End) apply(rec *record.Record, _ Actor, _ time.Time) {
 	if t.Outcome == record.Aborted {
 		rel.Traffic = t.Traffic // In the same write, so that the routes come next.
 	} else {
-		rel.Promoted = true
+		rel.Promoted = rel.Promoted || !rel.Rollout.Style.Traits().KeepsPods // That style first starts the rest of its pods.
 	}
 }
 
@@ -122,7 +122,7 @@ func (t Undo) apply(rec *record.Record, _ Actor, now time.Time) {
 	last := rec.Promotion
 	rec.Epoch++
 	rec.Promotion = nil
-	t.Rollout.StableRevision, t.Rollout.Stable = last.Revision, last.Template
+	t.Rollout.StableRevision, t.Rollout.Stable, t.Rollout.Overlap = last.Revision, last.Template, last.Overlap
 	rec.Begin(&record.Release{
 		ID: "undo-" + strconv.FormatInt(rec.Epoch, 10), Started: now.Truncate(time.Second), Ending: record.Aborted,
 		Undo: true, Promoted: true, Delivered: last.Delivered, NewRevision: t.Revision, Rollout: t.Rollout,

@@ -57,7 +57,7 @@ type Adopt struct {
 // Adoptable reports whether a newer run can go on with a release, rather than end it. intact is false after drift.
 func Adoptable(older, draft *record.Release, intact bool) bool {
 	a, b := older.Rollout, draft.Rollout
-	same := a.New.Equal(b.New) && a.Style == b.Style && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
+	same := a.New.Equal(b.New) && a.Style == b.Style && a.Overlap == b.Overlap && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
 	// Nothing shows whether a new Secret has the same content in both.
 	same = same && a.ByOwner == b.ByOwner && maps.Equal(a.Relabel, b.Relabel) && older.Skip() == "" && draft.Skip() == "" &&
 		slices.EqualFunc(older.Manifest, draft.Manifest, func(x, y record.Config) bool { return x == y && x.New != record.NewSecret })
@@ -80,7 +80,7 @@ func (t Adopt) apply(rec *record.Record, by Actor, now time.Time) {
 		older.Verdict = nil
 	}
 	older.ID, older.Source, older.Adopted = t.Draft.ID, t.Draft.Source, len(older.Batches)
-	older.Gates, older.Windows, older.TTL = nil, nil, by.TTL
+	older.Gates, older.Windows, older.TTL, older.MaxSurge = nil, nil, by.TTL, t.Draft.MaxSurge
 	older.Renew(now)
 }
 

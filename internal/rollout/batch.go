@@ -25,12 +25,12 @@ type Batch struct {
 	Isolate, Share                     bool
 	IngressDialect                     route.Dialect
 	RouteScripts                       []network.RouteScript
-	Tolerance                          workload.Amount
+	Tolerance, MaxSurge, Prestart      workload.Amount
 	Style, PartitionMeans              string
 	Labels, Annotations                map[string]string
 	ExpectImages                       []string
 	RetryRejected, Rollback, Supersede bool
-	ByOwner, WithConfig                bool
+	ByOwner, WithConfig, AllowOverlap  bool
 	// ValidatePlan, if set, checks the whole plan that the batch starts, before the first write.
 	ValidatePlan func(context.Context, *reconcile.Snapshot) error
 }
@@ -78,6 +78,9 @@ func (b Batch) note(rel *record.Release, snap *reconcile.Snapshot) {
 	}
 	if b.Tolerance != "" {
 		rel.Tolerance = b.Tolerance
+	}
+	if b.MaxSurge != "" {
+		rel.MaxSurge = b.MaxSurge
 	}
 	if limit := snap.MaxLoadPercent; limit != 0 {
 		rel.MaxLoad = limit

@@ -23,7 +23,7 @@ func Draft(ctx context.Context, snap *reconcile.Snapshot, id string, batch Batch
 			return nil, err
 		}
 	}
-	if err := errObstacle(snap); err != nil {
+	if err := errObstacle(snap, batch); err != nil {
 		return nil, err
 	}
 	stable, base := templatesFor(snap, batch)
@@ -104,6 +104,10 @@ func newRelease(ctx context.Context, snap *reconcile.Snapshot, id string, batch 
 	if err != nil {
 		return nil, err
 	}
+	if style.Traits().KeepsPods && (len(batch.Labels)+len(batch.Annotations) > 0 || batch.takesConfigs()) {
+		return nil, fault.Invalid.Errorf("--style %s keeps the new pods, so they can have no labels, annotations or configuration of their own\n"+
+			"For --canary-label, --canary-annotation, --with-config and --promotion owner, use --style canary.", style)
+	}
 	if style.Replaces() && len(batch.Labels)+len(batch.Annotations) > 0 {
 		return nil, fault.Invalid.Errorf("only a canary Deployment has pods of its own to mark\nLeave out --canary-label and --canary-annotation.")
 	}
@@ -116,7 +120,7 @@ func newRelease(ctx context.Context, snap *reconcile.Snapshot, id string, batch 
 		Delivered: !batch.ByOwner && (!batch.given() || !base.Equal(stable)),
 		Rollout: workload.Rollout{
 			Style: style, Selector: snap.Selector, StableRevision: snap.StableRevision, Stable: stable, From: snap.Template.Digest(),
-			Labels: batch.Labels, Annotations: batch.Annotations, ByOwner: batch.ByOwner,
+			Labels: batch.Labels, Annotations: batch.Annotations, ByOwner: batch.ByOwner, Overlap: batch.AllowOverlap && snap.Recreates,
 		},
 	}
 	if rel.Rollout.PartitionMeans, err = snap.Ref.PartitionMeaning(ctx, snap.View, style, batch.PartitionMeans); err != nil {

@@ -40,6 +40,8 @@ func Finish(ctx context.Context, loop *reconcile.Loop, id string, ending record.
 		err = goBack(ctx, finishing)
 	case ending == record.Succeeded && snap.Release != nil && snap.Release.ByOwner != nil:
 		err = followOwner(ctx, finishing)
+	case snap.KeepsPods() && !snap.Unchanged():
+		err = keepPods(ctx, finishing, ending)
 	default:
 		err = goForward(ctx, finishing, ending)
 	}

@@ -13,14 +13,14 @@ import (
 
 // ClaimHold records the hold, once any release in progress has ended. It reports whether the workload is still to be
 // held, which it is not if it does not exist yet, or this run's own release holds it.
-func ClaimHold(ctx context.Context, loop *reconcile.Loop, hold release.ClaimHold, ifExists bool) (open bool, err error) {
+func ClaimHold(ctx context.Context, loop *reconcile.Loop, hold release.ClaimHold, ifExists, overlap bool) (open bool, err error) {
 	hold.Owner, hold.Supersede = loop.Actor.ID, hold.Supersede || loop.Actor.ID == ""
 	err = acquire(ctx, loop, func(ctx context.Context, snap *reconcile.Snapshot, id string) (kube.Move, error) {
 		if snap.Object == nil && !ifExists {
 			return kube.Move{}, fault.Invalid.Errorf("%w For a first install, add --if-exists.", snap.ErrNotFound())
 		}
 		hold.Run, hold.Running = id, snap.Running
-		return claimHold(ctx, snap, hold)
+		return claimHold(ctx, snap, hold, overlap)
 	})
 	if open = err == nil && loop.Last.Release == nil && loop.Last.Object != nil; open {
 		loop.Actor.ID = hold.Owner // The id under which it ended an older release was for that alone.
@@ -36,7 +36,7 @@ func HoldWorkload(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error
 	return snap.Workload.Next(workload.Goal{Aim: workload.Park, Mark: snap.Record.MarkHeld}), nil
 }
 
-func claimHold(ctx context.Context, snap *reconcile.Snapshot, hold release.ClaimHold) (kube.Move, error) {
+func claimHold(ctx context.Context, snap *reconcile.Snapshot, hold release.ClaimHold, overlap bool) (kube.Move, error) {
 	if err := snap.Actor.Fenced(snap.Record); err != nil || snap.Release != nil && record.SameID(snap.Release.Owner(), hold.Run) {
 		return kube.Move{}, err
 	}
@@ -48,8 +48,8 @@ func claimHold(ctx context.Context, snap *reconcile.Snapshot, hold release.Claim
 		return snap.Apply(release.Supersede{Older: older, Successor: hold.Run, Forced: hold.Supersede, Awaited: older.Awaited})
 	case snap.Object != nil && !snap.Observed:
 		return snap.AwaitController(), nil
-	case snap.Obstacle != "":
-		return kube.Move{}, fault.Invalid.Errorf("%s cannot be held: %s", snap.Ref.ID(), snap.Obstacle)
+	case obstacle(snap, overlap) != "":
+		return kube.Move{}, fault.Invalid.Errorf("%s cannot be held: %s", snap.Ref.ID(), obstacle(snap, overlap))
 	}
 	if !hold.Repeats(snap.Record) {
 		if err := snap.Try(ctx, HoldWorkload); err != nil {

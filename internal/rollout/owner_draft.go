@@ -97,7 +97,7 @@ func replacesSecret(rel *record.Release) bool {
 
 // draftCanary is the rest of a draft that has something to test.
 func draftCanary(ctx context.Context, snap *reconcile.Snapshot, rel *record.Release, batch Batch) error {
-	if err := errObstacle(snap); err != nil {
+	if err := errObstacle(snap, batch); err != nil {
 		return err
 	}
 	if err := discover(ctx, snap, rel, batch); err != nil {

@@ -67,6 +67,11 @@ func canaryHoldsRoom(snap *reconcile.Snapshot, rollout kube.Move) bool {
 }
 
 func rollOut(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	return reconcile.InOrder(stillPromoting, reconcile.Toward(workload.Promote))(ctx, snap)
+}
+
+// stillPromoting fails once the workload no longer has the template that was verified.
+func stillPromoting(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 	if snap.Object == nil || !snap.Release.Unchanged && !snap.Template.Equal(snap.Release.Rollout.New) {
 		// A template that was meant to wait behind the hold must not follow the promotion to every pod.
 		if move := snap.Next(workload.Park); snap.Record.Hold != nil && !move.Done() {
@@ -75,7 +80,7 @@ func rollOut(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 		return kube.Move{}, fault.Lost.Errorf("drift: someone changed or deleted %s during the promotion\nAbort it, or use --outcome hand-back.",
 			snap.Ref.ID())
 	}
-	return reconcile.Toward(workload.Promote)(ctx, snap)
+	return kube.Move{}, nil
 }
 
 // handOver does not wait for the rollout, but for some pod to be there when ours are gone.

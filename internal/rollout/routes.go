@@ -29,7 +29,9 @@ func readyRoutes(ctx context.Context, loop *reconcile.Loop) error {
 func drain(ctx context.Context, loop *reconcile.Loop, widened bool) (until time.Time, err error) {
 	err = loop.Run(ctx, network.ConfirmRoutes, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 		services, err := network.Services(ctx, snap)
-		if err != nil || !slices.ContainsFunc(services, network.Service.Divided) || !snap.Release.Routed && (!widened || !snap.Replaces()) {
+		split := slices.ContainsFunc(services, network.Service.Divided) && (snap.Release.Routed || widened && snap.Replaces())
+		// Where the new pods are kept, a whole side stops at once, also if the traffic was never split.
+		if err != nil || !split && (!snap.KeepsPods() || !snap.Release.Promoted) {
 			return kube.Move{}, err
 		}
 		routes, err := network.Routes(ctx, snap)

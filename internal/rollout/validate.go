@@ -16,7 +16,7 @@ import (
 )
 
 func validateStart(ctx context.Context, snap *reconcile.Snapshot, batch Batch) error {
-	if err := errObstacle(snap); err != nil {
+	if err := errObstacle(snap, batch); err != nil {
 		return err
 	}
 	rollout := snap.Release.Rollout
@@ -51,11 +51,20 @@ func validateStart(ctx context.Context, snap *reconcile.Snapshot, batch Batch) e
 	return warnOfNeighbours(ctx, snap)
 }
 
-func errObstacle(snap *reconcile.Snapshot) error {
-	if snap.Obstacle == "" {
-		return nil
+func errObstacle(snap *reconcile.Snapshot, batch Batch) error {
+	style, _ := snap.Ref.Style(batch.Style) // One that the kind lacks is refused elsewhere.
+	if reason := obstacle(snap, batch.AllowOverlap || style.Replaces() || batch.ByOwner); reason != "" {
+		return fault.Invalid.Errorf("%s cannot be released: %s", snap.Ref.ID(), reason)
 	}
-	return fault.Invalid.Errorf("%s cannot be released: %s", snap.Ref.ID(), snap.Obstacle)
+	return nil
+}
+
+// obstacle says why a release cannot start. overlap is true if the strategy Recreate is allowed, or is judged elsewhere.
+func obstacle(snap *reconcile.Snapshot, overlap bool) string {
+	if snap.Obstacle == "" && snap.Recreates && !overlap {
+		return "its strategy is Recreate, so two versions may not be meant to run together\nIf they may, add --allow-overlap, or use RollingUpdate."
+	}
+	return snap.Obstacle
 }
 
 // ValidateBatch checks that the routes can give a batch its traffic, and that its pods can carry it.
@@ -70,6 +79,9 @@ func ValidateBatch(ctx context.Context, snap *reconcile.Snapshot, batch Batch) e
 		traffic = snap.Release.Traffic
 	}
 	isolated := MovesTraffic(snap, batch) || batch.Isolate || !batch.Share && snap.Release.Isolated
+	if err := validateSize(snap, batch, isolated); err != nil {
+		return err
+	}
 	if snap.Replaces() && isolated && !snap.TakesAll(count) && !snap.Release.Unchanged && len(snap.Release.Network.Routes) > 0 {
 		if err := snap.Load().CheckReplacing(snap.Release.Traffic.Weight, snap.Planned, traffic.Weight, count); err != nil {
 			return err

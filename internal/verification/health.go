@@ -66,6 +66,9 @@ func (v *watcher) Observe(ctx context.Context) (analysis.Subject, []analysis.Fin
 		if err := rollout.CheckDrift(ctx, snap); err != nil {
 			return kube.Move{}, err
 		}
+		if move, err := rollout.Resize(ctx, snap); err != nil || !move.Done() {
+			return move, err
+		}
 		// New pods that are all gone fail the verification, in health.
 		o, err := network.FindOutage(ctx, snap)
 		if err != nil || !o.Stable {
@@ -129,7 +132,7 @@ func (v *watcher) health(snap *reconcile.Snapshot) analysis.Finding {
 		finding.Verdict = analysis.Fail
 	case ready == 0 && !snap.Release.Traffic.IsZero():
 		finding.Verdict, finding.Detail = analysis.Fail, "no new pod is ready for the traffic that they get"
-	case ready == 0 || ready+tolerated < snap.Planned:
+	case ready == 0 || ready+tolerated < awaited(snap):
 		finding.Verdict, finding.Detail = analysis.Inconclusive, counts
 	default:
 		finding.Detail = counts
@@ -148,4 +151,12 @@ func (m podMemory) next(pod *workload.Pod, shifted time.Time) podMemory {
 	}
 	m.wasReady = m.wasReady || pod.Ready()
 	return m
+}
+
+// awaited is how many new pods must be ready. Those of a prestart need not be.
+func awaited(snap *reconcile.Snapshot) int {
+	if snap.Release.Prestart != "" {
+		return min(snap.Planned, snap.Needed())
+	}
+	return snap.Planned
 }

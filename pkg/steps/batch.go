@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -58,8 +59,14 @@ type Batch struct {
 	RouteScripts   []RouteScript
 	// FailureThreshold is how many of the new pods may stay unready, as "1" or "20%".
 	FailureThreshold string
-	// Style is canary, partition or, for a CollaSet, label. Empty means the kind's default.
+	// Style is canary, surge, partition or, for a CollaSet, label. Empty means the kind's default.
 	Style string
+	// MaxSurge is how many pods above the replica count a promotion in surge style may run, as "2" or "50%". Empty means as many again.
+	MaxSurge string
+	// Prestart is the size of the next batch. Its pods start once this one has its traffic, and share that.
+	Prestart string
+	// AllowOverlap says that two versions may run together, although a Deployment's strategy is Recreate.
+	AllowOverlap bool
 	// PartitionMeans is "updated" or "kept": the pods that a CollaSet's partition counts. Empty asks the cluster.
 	PartitionMeans string
 	// Labels and Annotations go on the canary's pods only.
@@ -115,6 +122,9 @@ func (b *Batch) normalize() error {
 		}
 		b.FailureThreshold = string(tolerance)
 	}
+	if err := cmp.Or(normalizePods("--max-surge", &b.MaxSurge), normalizePods("--prestart", &b.Prestart)); err != nil {
+		return err
+	}
 	problems := append(metavalidation.ValidateLabels(b.Labels, field.NewPath("--canary-label")),
 		apivalidation.ValidateAnnotations(b.Annotations, field.NewPath("--canary-annotation"))...)
 	switch {
@@ -138,11 +148,27 @@ func (b *Batch) normalize() error {
 	return nil
 }
 
+// normalizePods checks an optional number of pods, which cannot be none.
+func normalizePods(flag string, text *string) error {
+	if *text == "" {
+		return nil
+	}
+	amount, err := workload.ParseAmount(*text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	if *text = string(amount); amount.Of(100) == 0 {
+		return fault.Invalid.Errorf("%s %s allows no pod\nGive at least 1, or leave it out.", flag, amount)
+	}
+	return nil
+}
+
 func (b Batch) internal() rollout.Batch {
 	batch := rollout.Batch{
 		Source: rollout.Source(b.Source), Size: workload.Amount(b.Replicas), Weight: b.Weight, Matches: b.Matches,
 		Isolate: b.Traffic == Isolate, Share: b.Traffic == Share, IngressDialect: route.Dialect(b.IngressDialect),
 		Tolerance: workload.Amount(b.FailureThreshold), Style: b.Style, PartitionMeans: b.PartitionMeans,
+		MaxSurge: workload.Amount(b.MaxSurge), Prestart: workload.Amount(b.Prestart), AllowOverlap: b.AllowOverlap,
 		Labels: b.Labels, Annotations: b.Annotations, ExpectImages: b.ExpectImages,
 		RetryRejected: b.RetryRejected, Rollback: b.Rollback, Supersede: b.Supersede, ByOwner: b.Promotion == ByOwner, WithConfig: b.WithConfig,
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/canary-step/canary-step/internal/reconcile"
 	"github.com/canary-step/canary-step/internal/release"
 	"github.com/canary-step/canary-step/internal/rollout"
+	"github.com/canary-step/canary-step/pkg/workload"
 )
 
 // Check does everything that the first ScaleBatch does before it writes, and says what it found. The batch may be empty.
@@ -19,7 +20,7 @@ func Check(ctx context.Context, opts Options, batch Batch) (Result, error) {
 	if err := batch.normalize(); err != nil {
 		return refuse(opts, err)
 	}
-	return check(ctx, opts, batch.internal())
+	return check(ctx, opts, batch.internal(), sizesOf(Stage{Batch: batch}))
 }
 
 // CheckPlan is Check for every stage of a plan. It also runs the plan's queries once.
@@ -29,10 +30,17 @@ func CheckPlan(ctx context.Context, opts Options, plan Plan) (Result, error) {
 	}
 	first := firstBatch(opts, plan.Stages)
 	first.RetryRejected = first.RetryRejected || plan.Delivery != nil // The template that waits is about to be replaced.
-	return check(ctx, opts, first)
+	return check(ctx, opts, first, sizesOf(plan.Stages...))
 }
 
-func check(ctx context.Context, opts Options, batch rollout.Batch) (Result, error) {
+func sizesOf(stages ...Stage) (sizes []workload.Amount) {
+	for _, stage := range stages {
+		sizes = append(sizes, workload.Amount(stage.Replicas))
+	}
+	return sizes
+}
+
+func check(ctx context.Context, opts Options, batch rollout.Batch, sizes []workload.Amount) (Result, error) {
 	opts.DryRun = false // It writes nothing anyway, and a dry run would not wait for the controller.
 	return run(ctx, opts, step{do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (message string, err error) {
 		err = loop.Run(ctx, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
@@ -42,14 +50,14 @@ func check(ctx context.Context, opts Options, batch rollout.Batch) (Result, erro
 			if snap.Object != nil && !snap.Observed {
 				return snap.AwaitController(), nil
 			}
-			message, err = checkStart(ctx, snap, batch, result)
+			message, err = checkStart(ctx, snap, batch, sizes, result)
 			return kube.Move{}, err
 		})
-		return message, err
+		return message + rollout.PeakNote(result.PeakPods), err
 	}})
 }
 
-func checkStart(ctx context.Context, snap *reconcile.Snapshot, batch rollout.Batch, result *Result) (string, error) {
+func checkStart(ctx context.Context, snap *reconcile.Snapshot, batch rollout.Batch, sizes []workload.Amount, result *Result) (string, error) {
 	if err := snap.Actor.Fenced(snap.Record); err != nil {
 		return "", err
 	}
@@ -75,7 +83,7 @@ func checkStart(ctx context.Context, snap *reconcile.Snapshot, batch rollout.Bat
 		return "", err
 	}
 	net := draft.Network
-	result.Services = net.Services
+	result.Services, result.PeakPods = net.Services, rollout.PeakPods(snap, sizes)
 	if _, err := result.readRoutes(ctx, snap); err != nil {
 		return "", err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/internal/release"
 	"github.com/canary-step/canary-step/internal/rollout"
+	"github.com/canary-step/canary-step/pkg/workload"
 )
 
 // Outcome is how a release ends.
@@ -36,11 +37,15 @@ type End struct {
 	Outcome Outcome
 	// Force rolls back without waiting for the stable pods, even if the new ones are the last that are healthy.
 	Force bool
+	// MaxSurge replaces that of the release's batches.
+	MaxSurge string
 }
 
 // Finalize ends the release.
 func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	switch outcome := cmp.Or(end.Outcome, Promote); {
+	case end.MaxSurge != "" && outcome != Promote:
+		return refuse(opts, fault.Invalid.Errorf("--max-surge is only for a promotion\nLeave it out."))
 	case outcome == Rollback:
 		return run(ctx, opts, step{reason: "Aborted", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 			loop.Force = end.Force
@@ -59,7 +64,15 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	case outcome == Ready:
 		return run(ctx, opts, step{reason: "ReadyForOwner", do: ready})
 	}
-	return run(ctx, opts, step{reason: "Promoted", do: promote})
+	if err := normalizePods("--max-surge", &end.MaxSurge); err != nil {
+		return refuse(opts, err)
+	}
+	return run(ctx, opts, step{reason: "Promoted", do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
+		if err := rollout.LimitSurge(ctx, loop, workload.Amount(end.MaxSurge)); err != nil {
+			return "", err
+		}
+		return promote(ctx, loop, result)
+	}})
 }
 
 func promote(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {

@@ -19,6 +19,8 @@ type Holding struct {
 	Delivering bool
 	// Supersede takes the workload from another run, and ends its release first.
 	Supersede bool
+	// AllowOverlap holds a Deployment whose strategy is Recreate. Its first batch needs that too.
+	AllowOverlap bool
 }
 
 // Hold makes a change of the workload's pod template, by Helm, kubectl or GitOps, wait for ScaleBatch. A release in
@@ -29,13 +31,13 @@ func Hold(ctx context.Context, opts Options, holding Holding) (Result, error) {
 		if holding.Delivering {
 			claim.Delivery = "pipeline"
 		}
-		return hold(ctx, loop, claim, holding.IfExists)
+		return hold(ctx, loop, claim, holding.IfExists, holding.AllowOverlap)
 	}})
 }
 
-func hold(ctx context.Context, loop *reconcile.Loop, claim release.ClaimHold, ifExists bool) (string, error) {
+func hold(ctx context.Context, loop *reconcile.Loop, claim release.ClaimHold, ifExists, overlap bool) (string, error) {
 	// Record the hold, after ending an older release.
-	switch open, err := rollout.ClaimHold(ctx, loop, claim, ifExists); {
+	switch open, err := rollout.ClaimHold(ctx, loop, claim, ifExists, overlap); {
 	case err != nil:
 		return "", err
 	case !open && loop.Last.Release != nil:

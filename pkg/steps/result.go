@@ -34,6 +34,8 @@ type Result struct {
 	Replicas    int    `json:"replicas"`
 	StableReady int    `json:"stable-ready"`
 	CanaryPods  int    `json:"canary-pods"`
+	// PeakPods is the most pods that the release would run at once. Check gives it, for a style that adds pods.
+	PeakPods int `json:"peak-pods,omitempty"`
 
 	// Held is true while a new template would wait instead of rolling out.
 	Held bool `json:"held,omitempty"`

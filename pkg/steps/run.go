@@ -149,7 +149,7 @@ func (p *planRun) deliver(ctx context.Context, loop *reconcile.Loop, first rollo
 	if past, err := rollout.Delivered(ctx, loop, delivery.ID, first); err != nil || past {
 		return err
 	}
-	message, err := hold(ctx, loop, release.ClaimHold{Supersede: first.Supersede, Delivery: delivery.ID}, true)
+	message, err := hold(ctx, loop, release.ClaimHold{Supersede: first.Supersede, Delivery: delivery.ID}, true, first.AllowOverlap)
 	if err != nil || loop.DryRun {
 		p.joined = loop.Changed
 		return err

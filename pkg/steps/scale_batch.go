@@ -72,5 +72,8 @@ func scaleBatch(ctx context.Context, loop *reconcile.Loop, batch rollout.Batch) 
 	if passed {
 		return rollout.Summary(loop.Last) + "; the release is already past this batch", nil
 	}
-	return rollout.Summary(loop.Last), nil
+
+	// Start the next batch's pods, and do not wait for them.
+	summary := rollout.Summary(loop.Last)
+	return summary, rollout.Prestart(ctx, loop, batch)
 }

@@ -54,7 +54,10 @@ func wait(ctx context.Context, loop *reconcile.Loop, gate Gate, approvalTimeout 
 	}
 	var of string
 	var state record.Gate
-	err = rollout.Advance(ctx, loop, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	err = rollout.Advance(ctx, loop, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+		if move, err := rollout.Resize(ctx, snap); err != nil || !move.Done() {
+			return move, err
+		}
 		// Record the gate, and when its time began. That is after any freeze, during which traffic may have been taken off.
 		isOurs := func(g record.Gate) bool { return g.Of == of }
 		if of == "" || !slices.ContainsFunc(snap.Release.Gates, isOurs) {

@@ -56,6 +56,10 @@ const (
 	Park = core.Park
 	// Protect keeps a restart, or scaling to zero and back, from putting either side's pods on another revision.
 	Protect = core.Protect
+	// Fill starts the pods that a promotion adds, up to Goal.MaxSurge. If that is all of them, they must be ready.
+	Fill = core.Fill
+	// Adopt gets the workload ready to take the added pods as its own and, with Goal.Wait, has it do so.
+	Adopt = core.Adopt
 )
 
 // RestartedAt is the annotation that kubectl rollout restart sets on a pod template.

@@ -18,9 +18,12 @@ type kind struct {
 	adds bool
 }
 
+const surge = "--style surge"
+
 func kinds() []kind {
 	return []kind{
 		{Kind: harness.Deployment(), name: "Deployment", adds: true},
+		{Kind: harness.Deployment(), name: "SurgeDeployment", style: surge, adds: true},
 		{Kind: harness.Deployment(), name: "PartitionDeployment", style: "--style partition"},
 		{Kind: harness.StatefulSet(), name: "StatefulSet"},
 		{Kind: harness.DaemonSet(), name: "DaemonSet"},
@@ -70,6 +73,9 @@ func (k kind) half() string {
 
 // batch holds when n ready pods run the version and the rest are held back.
 func (k kind) batch(app *harness.App, version string, n int) harness.Condition {
+	if k.style == surge {
+		return harness.All(app.Held(), app.Running(version, n, n), app.Gone(harness.Deployments, canaryName))
+	}
 	if k.adds {
 		return harness.All(app.Held(), app.Canary(version, n))
 	}

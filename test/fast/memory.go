@@ -1,6 +1,7 @@
 package fast
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,8 +11,11 @@ import (
 // Line expands a scenario's line for a cluster in memory.
 func Line(c *memory.Cluster, line string) string {
 	words := Words{Image: memory.Image}
+	app := c.App()
 	if strings.Contains(line, "{plan}") {
-		words.Plan = c.File("plan.yaml", Plan(c.App().Workload()))
+		words.Plan = c.File("plan.yaml", Plan(app.Workload())+"style: "+app.Style+"\n")
+	} else if app.Style != "" && slices.Contains([]string{"check", "scale-batch", "stage"}, strings.Fields(line)[0]) {
+		line += " --style " + app.Style
 	}
 	return words.Expand(line)
 }

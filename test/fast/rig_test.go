@@ -36,7 +36,7 @@ func apps() (all []memory.App) {
 			all = append(all, memory.App{Kind: kind, Route: route, Replicas: replicas})
 		}
 	}
-	return all
+	return append(all, memory.App{Kind: memory.Deployment, Route: memory.HTTPRoute, Replicas: replicas, Style: "surge"})
 }
 
 // rig is one case's cluster.

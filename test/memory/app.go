@@ -2,6 +2,7 @@ package memory
 
 import (
 	"cmp"
+	"path"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -41,9 +42,11 @@ type App struct {
 	Kind     Kind
 	Route    Route
 	Replicas int32
+	// Style is how the tests of test/fast release it, if not in the default one.
+	Style string
 }
 
-func (a App) String() string { return string(a.Kind) + "/" + string(a.Route) }
+func (a App) String() string { return path.Join(string(a.Kind), a.Style, string(a.Route)) }
 
 // Workload is the value of --workload.
 func (a App) Workload() string { return strings.ToLower(string(a.Kind)) + "/" + Name }
@@ -54,7 +57,7 @@ func Image(version string) string { return "registry.example.com/app:" + version
 // Deploy creates the app, and returns when its pods are ready. Commands get it as their --workload.
 func (c *Cluster) Deploy(app App) {
 	c.t.Helper()
-	app = App{cmp.Or(app.Kind, Deployment), cmp.Or(app.Route, HTTPRoute), cmp.Or(app.Replicas, 3)}
+	app = App{cmp.Or(app.Kind, Deployment), cmp.Or(app.Route, HTTPRoute), cmp.Or(app.Replicas, 3), app.Style}
 	c.Create(append(newWorkload(app), newService(Name, ""))...)
 	c.Settle()
 	switch app.Route {

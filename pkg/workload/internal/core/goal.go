@@ -28,12 +28,20 @@ const (
 	Park
 	// Protect keeps a restart, or scaling to zero and back, from putting either side's pods on another revision.
 	Protect
+	// Fill starts the pods that a promotion adds, up to Goal.MaxSurge. If that is all of them, they must be ready.
+	Fill
+	// Adopt gets the workload ready to take the added pods as its own and, with Goal.Wait, has it do so.
+	Adopt
 )
 
 // Goal is an Aim and its parameters.
 type Goal struct {
 	Aim   Aim
 	Count int
+	// Size, if larger than Count, is how many pods a Batch adds. The others need not be ready.
+	Size int
+	// MaxSurge is how many pods above the replica count a promotion may run. Empty means as many again.
+	MaxSurge Amount
 	// Tolerance is how many pods may stay unready.
 	Tolerance Amount
 	Wait      bool

@@ -9,6 +9,8 @@ type Style string
 const (
 	// CanaryStyle adds the new pods beside the stable ones, in a second Deployment.
 	CanaryStyle Style = "canary"
+	// SurgeStyle adds them in a ReplicaSet, which the Deployment adopts at the promotion.
+	SurgeStyle Style = "surge"
 	// PartitionStyle replaces some of the workload's own pods.
 	PartitionStyle Style = "partition"
 	// LabelStyle replaces the pods of a CollaSet that we label.
@@ -19,12 +21,15 @@ const (
 type Traits struct {
 	// ReplacesPods is true if new pods take the place of stable ones, and false if they are added.
 	ReplacesPods bool
+	// KeepsPods is true if the added pods become the workload's own. Only such a style is given the aims Fill and Adopt.
+	KeepsPods bool
 }
 
 // Styles returns the traits of every style.
 func Styles() map[Style]Traits {
 	return map[Style]Traits{
 		CanaryStyle:    {},
+		SurgeStyle:     {KeepsPods: true},
 		PartitionStyle: {ReplacesPods: true},
 		LabelStyle:     {ReplacesPods: true},
 	}
@@ -59,6 +64,8 @@ type Rollout struct {
 	// Labels and Annotations go on the canary's pods only.
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Overlap is true if two versions may run together although the workload's strategy says otherwise.
+	Overlap bool `json:"overlap,omitempty"`
 	// ByOwner is true if the workload is never written, since its owner's apply is the promotion.
 	ByOwner bool `json:"byOwner,omitempty"`
 	// Kept is what others had added to the template of such a workload.

@@ -1,6 +1,10 @@
 package core
 
-import "github.com/canary-step/canary-step/internal/kube"
+import (
+	"cmp"
+
+	"github.com/canary-step/canary-step/internal/kube"
+)
 
 // State is a workload as it was last read.
 type State struct {
@@ -39,6 +43,13 @@ type State struct {
 	// Spreading is true when the workload's own controller is free to replace stable pods, or has.
 	Spreading bool
 
+	// Recreates is true if the workload's strategy is to stop all its pods before it starts new ones.
+	Recreates bool
+	// OwnSurge is how many pods above the replica count the workload's own rollout runs, in a style that adds pods.
+	OwnSurge int
+	// Adoptable is true while the added pods are not the workload's own, and can become so.
+	Adoptable bool
+
 	// Governing is the Service that gives the pods their names, which must go on selecting all of them.
 	Governing string
 	// AlwaysShares is true if a lost stable pod comes back on the new template, so that no Service can be pinned.
@@ -60,6 +71,12 @@ func (s *State) OwnersTemplate() Template {
 
 // Replaces reports whether new pods take the place of stable ones.
 func (s *State) Replaces() bool { return s.Style.Replaces() }
+
+// KeepsPods reports whether the added pods become the workload's own.
+func (s *State) KeepsPods() bool { return s.Style.Traits().KeepsPods }
+
+// Surging resolves a Goal's MaxSurge.
+func (s *State) Surging(limit Amount) int { return cmp.Or(limit, Percent(100)).Of(s.Replicas) }
 
 // Count resolves the size of a batch. A workload at zero replicas still gets one new pod to test, if the style can add it.
 func (s *State) Count(amount Amount) int {

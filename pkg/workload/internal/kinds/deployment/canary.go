@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,8 +22,6 @@ type canary struct {
 	name    string      // of the copy
 	copy    *deployment // nil if there is none of ours
 	foreign bool        // someone else's Deployment has the copy's name
-	// aside are the Deployment's ReplicaSets that protect has set aside.
-	aside []*kube.Object
 }
 
 func observeCanary(ctx context.Context, view *kube.View, ref kube.Ref, d pausedDeployment) (core.Workload, error) {
@@ -54,16 +51,7 @@ func observeCanary(ctx context.Context, view *kube.View, ref kube.Ref, d pausedD
 	if c.main != nil && c.rollout.ByOwner {
 		c.describeUnwritten()
 	} else if c.main != nil {
-		c.aside = slices.DeleteFunc(slices.Clone(sets), func(set *kube.Object) bool { return !c.main.hasAside(set) })
-		if c.rollout.StableRevision != "" && c.main.templateOf(s.StableRevision) == nil {
-			// Only a Deployment that is not paused makes it again.
-			s.Spreading, s.Drift = true, cmp.Or(s.Drift, "its stable ReplicaSet was deleted")
-		}
-		if limit := c.main.Spec.RevisionHistoryLimit; limit != nil && *limit == 0 {
-			s.Cautions = append(s.Cautions, "deployment/"+ref.Name+" has a revisionHistoryLimit of 0, so scaling it to zero during the release deletes its stable ReplicaSet, "+
-				"and no pod comes back until abort; set the limit to 1 or more")
-		}
-		c.noteOthers(s.StableRevision)
+		c.describeAside(sets)
 	}
 	if c.foreign && c.rollout.Style == core.CanaryStyle {
 		s.Obstacle = fmt.Sprintf("Deployment/%s has the name that the canary needs, and is not ours\nRename or delete it.", c.name)
@@ -138,6 +126,7 @@ func (c *canary) Next(goal core.Goal) kube.Move {
 }
 
 func (c *canary) batch(goal core.Goal) kube.Move {
+	size := max(goal.Count, goal.Size, c.state.Planned)
 	switch {
 	case c.copy != nil && c.outdated(), c.copy == nil && len(c.state.New) > 0:
 		return c.retire()
@@ -146,8 +135,8 @@ func (c *canary) batch(goal core.Goal) kube.Move {
 	case c.copy == nil:
 		return kube.Move{Changes: kube.Create(kube.Deployments, c.newCopy(goal), fmt.Sprintf("create it, to run %d of the new pods", goal.Count))}
 	}
-	changes := kube.Edit(kube.Deployments, c.copy.object, fmt.Sprintf("scale it to %d", goal.Count), func(obj *kube.Object) {
-		kube.Set(obj, int64(max(goal.Count, c.state.Planned)), "spec", "replicas")
+	changes := kube.Edit(kube.Deployments, c.copy.object, fmt.Sprintf("scale it to %d", size), func(obj *kube.Object) {
+		kube.Set(obj, int64(size), "spec", "replicas")
 		goal.Mark(obj)
 	})
 	if len(changes) > 0 {

@@ -1,4 +1,4 @@
-// Package deployment releases a Deployment, in canary or partition style.
+// Package deployment releases a Deployment, in canary, surge or partition style.
 package deployment
 
 import (
@@ -14,20 +14,14 @@ import (
 	"github.com/canary-step/canary-step/pkg/workload/internal/hold"
 )
 
-const (
-	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
-
-	paused         hold.Field = "paused"
-	maxSurge       hold.Field = "strategy.rollingUpdate.maxSurge"
-	maxUnavailable hold.Field = "strategy.rollingUpdate.maxUnavailable"
-)
+const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
 // Kind describes it for the list of kinds.
 func Kind() *core.Kind {
 	return &core.Kind{
-		Name: "deployment", Aliases: []string{"deploy"}, Type: kube.Deployments, Styles: []core.Style{core.CanaryStyle, core.PartitionStyle},
+		Name: "deployment", Aliases: []string{"deploy"}, Type: kube.Deployments, Styles: []core.Style{core.CanaryStyle, core.SurgeStyle, core.PartitionStyle},
 		Needs: func(style core.Style) []kube.Need {
-			if style == core.PartitionStyle {
+			if style == core.PartitionStyle || style == core.SurgeStyle {
 				return []kube.Need{kube.Read(kube.Deployments, "patch"), kube.Read(kube.ReplicaSets, "create", "patch", "delete")}
 			}
 			return []kube.Need{kube.Read(kube.Deployments, "create", "patch", "delete"), kube.Read(kube.ReplicaSets)}
@@ -36,12 +30,14 @@ func Kind() *core.Kind {
 	}
 }
 
-// pausedDeployment is what both styles of Deployment share: the hold, and the way to an end.
+// pausedDeployment is what the styles of Deployment share: the hold, and the way to an end.
 type pausedDeployment struct {
 	state   core.State
 	rollout core.Rollout
 	main    *deployment // nil if deleted
 	pods    core.Pods
+	// aside are the Deployment's ReplicaSets that setAside has set aside.
+	aside []*kube.Object
 }
 
 func observeDeployment(ctx context.Context, view *kube.View, ref kube.Ref, rollout core.Rollout) (core.Workload, error) {
@@ -52,13 +48,20 @@ func observeDeployment(ctx context.Context, view *kube.View, ref kube.Ref, rollo
 	d := pausedDeployment{rollout: rollout, main: main}
 	d.state = core.State{Style: rollout.Style, RevisionLabel: hashLabel, StableRevision: rollout.StableRevision, Selector: rollout.Selector}
 	if main != nil {
-		d.state.Selector = metav1.FormatLabelSelector(main.Spec.Selector)
-		if _, _, held := maxSurge.Values(main.object); held {
-			d.state.Style = cmp.Or(d.state.Style, core.PartitionStyle)
+		d.state.Selector, d.state.Style = metav1.FormatLabelSelector(main.Spec.Selector), cmp.Or(d.state.Style, main.heldStyle())
+	}
+	if d.state.Style == "" {
+		if sets, err := listSurges(ctx, view, ref); err != nil {
+			return nil, err
+		} else if len(sets) > 0 {
+			d.state.Style = core.SurgeStyle
 		}
 	}
 	if d.state.Style == core.PartitionStyle {
 		return observePartition(ctx, view, ref, d)
+	}
+	if d.state.Style == core.SurgeStyle {
+		return observeSurge(ctx, view, ref, d)
 	}
 	d.state.Style = core.CanaryStyle
 	return observeCanary(ctx, view, ref, d)
@@ -88,6 +91,8 @@ func listSelected(ctx context.Context, view *kube.View, namespace, selector stri
 func (d *pausedDeployment) describe() {
 	s, main := &d.state, d.main
 	s.Object, s.Replicas, s.Template, s.Observed = main.object, replicasOf(main.object), core.TemplateOf(main.object), main.observed()
+	strategy, _, _ := strategyType.Values(main.object)
+	s.Recreates, s.OwnSurge = strategy == recreate, main.ownersSurge()
 	taken, lifted := hold.Fields{paused}.State(main.object)
 	s.Held = taken && lifted == ""
 	current := main.revisionOf(s.Template)
@@ -104,8 +109,6 @@ func (d *pausedDeployment) describe() {
 	switch s.Obstacle = (hold.Fields{paused}).Applied(main.object); {
 	case main.Labels[core.CopyLabel] != "":
 		s.Obstacle = fmt.Sprintf("it is the canary of deployment/%s\nName that one instead.", main.Labels[core.CopyLabel])
-	case main.recreates():
-		s.Obstacle = "its strategy is Recreate, so the release would end with an outage\nUse RollingUpdate."
 	case starting && main.Spec.Paused && !s.Held:
 		s.Obstacle = "someone else has paused it\nResume it with kubectl rollout resume."
 	case starting && (s.StableRevision == "" || main.runsOther(s.StableRevision)):
@@ -116,7 +119,7 @@ func (d *pausedDeployment) describe() {
 		s.Drift = "its pod template was changed"
 	case !main.Spec.Paused:
 		s.Drift = "it was resumed"
-	case main.recreates():
+	case s.Recreates && !d.rollout.Overlap:
 		s.Drift = "its strategy is now Recreate, so a promotion would stop every stable pod at once"
 	}
 }
@@ -136,9 +139,16 @@ func (d *pausedDeployment) edit(goal core.Goal, why string, edits ...func(*kube.
 
 // end serves the aims in which the styles do not differ.
 func (d *pausedDeployment) end(goal core.Goal) kube.Move {
-	letGo := hold.Fields{paused, maxSurge, maxUnavailable}.Restore
+	resume := func(obj *kube.Object) {
+		if paused.Put(obj, nil); d.rollout.Overlap {
+			rollInstead(obj)
+		}
+		if limit := d.state.Surging(goal.MaxSurge); goal.Aim == core.Promote && limit < d.state.Replicas && strategyType.Live(obj) != recreate {
+			hold.Take(maxSurge.To(int64(limit)))(obj)
+		}
+	}
 	rollOut := func(why string, template core.Template) kube.Move {
-		if move := d.edit(goal, why, template.Put, letGo, func(obj *kube.Object) { paused.Put(obj, nil) }); !move.Done() {
+		if move := d.edit(goal, why, template.Put, letGo, resume); !move.Done() {
 			return move
 		}
 		return d.main.awaitRollout(d.pods, goal.Tolerance)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -39,12 +37,19 @@ func observePartition(ctx context.Context, view *kube.View, ref kube.Ref, d paus
 		if labels[templateLabel] != "" {
 			s.Copies = append(s.Copies, set)
 		}
-		if labels[templateLabel] == p.rollout.New.Digest() {
+		// In a rollback in batches, the new template is the stable one.
+		if labels[templateLabel] == p.rollout.New.Digest() || p.rollout.Strays > 0 && labels[templateLabel] != "" && replicasOf(set) > 0 {
 			p.added, s.NewRevision, s.Planned = set, labels[hashLabel], replicasOf(set)
 		}
 	}
 	s.New, s.SparesOne = s.Own.NotOn(hashLabel, s.StableRevision), true
 	p.noteOthers(s.StableRevision, s.NewRevision)
+	if s.RevertsInBatches = p.stable != nil && p.added != nil; p.rollout.Strays > 0 {
+		s.New, s.NewRevision, s.Planned = s.Stable, s.StableRevision, replicasOf(p.stable)
+	}
+	if s.Recreates {
+		s.Obstacle = cmp.Or(s.Obstacle, "its strategy is Recreate, and partition style needs a rolling update\nUse RollingUpdate, or --style surge with --allow-overlap.")
+	}
 	if applied := (hold.Fields{maxSurge}).Applied(s.Object); applied != "" {
 		s.Cautions = append(s.Cautions, fault.OneLine(applied+"\nOr do not apply it during the release: the surge could replace the stable pods."))
 	}
@@ -65,6 +70,8 @@ func (p *partition) Next(goal core.Goal) kube.Move {
 		return kube.Move{}
 	case goal.Aim == core.Hold:
 		return p.edit(goal, "pause it, with the new template and no surge", p.rollout.New.Put, p.hold())
+	case goal.Aim == core.Batch && p.rollout.Strays > 0:
+		return p.batchBack(goal)
 	case goal.Aim == core.Batch:
 		return p.batch(goal)
 	case goal.Aim == core.Revert && p.state.Held && p.added != nil && p.stable != nil:
@@ -100,12 +107,25 @@ func (p *partition) batch(goal core.Goal) kube.Move {
 	switch extra := p.state.Planned - goal.Count; {
 	case !move.Done():
 	case extra < 0:
-		move = p.move(p.stable, p.added, -extra)
+		move = p.move(p.stable, p.added, -extra, -extra)
 	case extra > 0:
-		move = p.move(p.added, p.stable, extra)
+		move = p.move(p.added, p.stable, extra, extra)
 	}
 	return core.First(func() kube.Move { return move }, p.awaitSizes, func() kube.Move {
 		return p.main.explain(core.AwaitReady(p.state.New, p.main.Spec.MinReadySeconds, goal, "new"), p.pods)
+	})
+}
+
+// batchBack has at least goal.Count pods run the stable template. It may take one more, to get past a tie.
+func (p *partition) batchBack(goal core.Goal) kube.Move {
+	if p.stable == nil {
+		return kube.Move{Waiting: "the stable ReplicaSet is gone", Cause: "abort the release"}
+	}
+	if missing := min(goal.Count-replicasOf(p.stable), replicasOf(p.added)); missing > 0 {
+		return p.move(p.added, p.stable, missing, missing+1)
+	}
+	return core.First(p.awaitSizes, func() kube.Move {
+		return p.main.explain(core.AwaitReady(p.state.Stable, p.main.Spec.MinReadySeconds, goal, "stable"), p.pods)
 	})
 }
 
@@ -134,15 +154,16 @@ func (p *partition) awaitStable(goal core.Goal) kube.Move {
 }
 
 func (p *partition) shrinkFirst(goal core.Goal) kube.Move {
-	if move := p.edit(goal, "take away its surge again", p.hold()); !move.Done() || p.state.Planned <= goal.Count {
+	extra := replicasOf(p.added) - goal.Count
+	if move := p.edit(goal, "take away its surge again", p.hold()); !move.Done() || extra <= 0 {
 		return move
 	}
-	return p.move(p.added, p.stable, p.state.Planned-goal.Count)
+	return p.move(p.added, p.stable, extra, extra)
 }
 
 // growFirst is for an owner who has switched to Recreate, under which the controller leaves both sizes to us.
 func (p *partition) growFirst(goal core.Goal) kube.Move {
-	left := min(p.state.Planned, goal.Count)
+	left := min(replicasOf(p.added), goal.Count)
 	return core.First(
 		func() kube.Move { return kube.Move{Changes: p.scale(p.stable, p.state.Replicas-left)} },
 		func() kube.Move { return p.awaitStable(goal) },
@@ -159,49 +180,33 @@ func (p *partition) add(goal core.Goal) kube.Move {
 	for _, set := range p.main.sets {
 		seed = append(seed, set.GetName())
 	}
-	hash := names.Digest(seed)[:10]
-	template := p.rollout.New.With(map[string]string{hashLabel: hash}, nil)
-	selector := p.main.Spec.Selector.DeepCopy()
-	selector.MatchLabels = map[string]string{hashLabel: hash}
-	maps.Copy(selector.MatchLabels, p.main.Spec.Selector.MatchLabels)
-
-	set := kube.ReplicaSets.New(p.main.Namespace, fmt.Sprintf("%.242s-%s", p.main.Name, hash))
-	owner := kube.Owner(p.main.object)
-	owner[0].Controller = new(true)
-	set.SetOwnerReferences(owner)
-	set.SetLabels(template.Labels())
+	set := p.main.newSet(p.rollout.New, names.Digest(seed)[:10])
+	set.SetOwnerReferences(p.main.ownersOf(set, true))
 	kube.SetLabel(set, templateLabel, p.rollout.New.Digest())
-	kube.Set(set, kube.Fields(selector), "spec", "selector")
-	kube.Set(set, int64(p.main.Spec.MinReadySeconds), "spec", "minReadySeconds")
-	template.Put(set)
-	set.SetAnnotations(kube.AnnotationsForCopy(p.main.object))
 	p.resize(0)(set)
 	goal.Mark(set)
 	return kube.Move{Changes: kube.Create(kube.ReplicaSets, set, "create it, for the new pods")}
 }
 
-// resize also writes the total that the size is a share of, from which the controller scales in proportion.
 func (p *partition) resize(size int) func(*kube.Object) {
 	return func(set *kube.Object) {
 		kube.Set(set, int64(size), "spec", "replicas")
-		for _, key := range []string{"desired-replicas", "max-replicas"} {
-			kube.SetAnnotation(set, "deployment.kubernetes.io/"+key, strconv.Itoa(p.state.Replicas))
-		}
+		noteTotal(set, p.state.Replicas, 0)
 	}
 }
 
 // awaitSizes waits until the controllers have acted on the last move.
 func (p *partition) awaitSizes() kube.Move {
-	s := &p.state
-	if !s.Observed || replicasOf(p.stable)+s.Planned != s.Replicas || len(s.Stable) > replicasOf(p.stable) || len(s.New) > s.Planned {
+	s, stable, added := &p.state, replicasOf(p.stable), replicasOf(p.added)
+	if !s.Observed || stable+added != s.Replicas || len(s.Stable) > stable || len(s.Own)-len(s.Stable) > added {
 		return kube.Move{Waiting: "the controller is resizing the ReplicaSets"}
 	}
 	return kube.Move{}
 }
 
-// move takes up to count pods from one ReplicaSet to the other, within maxUnavailable. It does nothing where no single
-// write can.
-func (p *partition) move(from, to *kube.Object, count int) kube.Move {
+// move takes up to count pods from one ReplicaSet to the other, within maxUnavailable, and never more than most. It does
+// nothing where no single write can.
+func (p *partition) move(from, to *kube.Object, count, most int) kube.Move {
 	if move := p.awaitSizes(); !move.Done() {
 		return move
 	}
@@ -215,7 +220,7 @@ func (p *partition) move(from, to *kube.Object, count int) kube.Move {
 		return p.main.explain(pods.Await(0, "%d of %d pods of ReplicaSet/%s are available", available, target, to.GetName()), p.pods)
 	}
 	set, size := to, 0
-	grow, shrink := nextSizes(source, target, min(count, budget), count, to == p.added)
+	grow, shrink := nextSizes(source, target, min(count, budget), most, to == p.added)
 	switch {
 	case grow > 0:
 		size = target + grow

@@ -13,11 +13,7 @@ import (
 // protect closes the two ways in which routine work would take a side's pods off the revision that its Service selects.
 //
 // kubectl rollout restart, and tools that reload pods, change the template of every Deployment. So the copy is paused
-// once it has its ReplicaSet.
-//
-// A paused Deployment that is scaled up from zero picks the ReplicaSet that has its template, or else its newest. So
-// those that it would prefer to the stable one are set aside: the copy's ReplicaSet becomes their controller, and the
-// Deployment stays an owner. Should we never give them back, the Deployment adopts them once the copy is gone.
+// once it has its ReplicaSet. For scaling to zero, see setAside.
 func (c *canary) protect() (move kube.Move) {
 	if c.copy == nil || c.outdated() || c.copySet() == nil {
 		return move
@@ -29,25 +25,47 @@ func (c *canary) protect() (move kube.Move) {
 	if c.rollout.ByOwner { // Its Deployment is not paused, and has the stable template.
 		return move
 	}
-	keeper := kube.Owner(c.copySet())[0]
+	return kube.Move{Changes: append(move.Changes, c.setAside(c.copySet()).Changes...)}
+}
+
+// describeAside completes the state of a Deployment whose own pods are all to stay on the stable revision.
+func (d *pausedDeployment) describeAside(sets []*kube.Object) {
+	s := &d.state
+	d.aside = slices.DeleteFunc(slices.Clone(sets), func(set *kube.Object) bool { return !d.main.hasAside(set) })
+	if d.rollout.StableRevision != "" && d.main.templateOf(s.StableRevision) == nil {
+		// Only a Deployment that is not paused makes it again.
+		s.Spreading, s.Drift = true, cmp.Or(s.Drift, "its stable ReplicaSet was deleted")
+	}
+	if limit := d.main.Spec.RevisionHistoryLimit; limit != nil && *limit == 0 {
+		s.Cautions = append(s.Cautions, "deployment/"+d.main.Name+" has a revisionHistoryLimit of 0, so scaling it to zero during the release deletes its stable ReplicaSet, "+
+			"and no pod comes back until abort; set the limit to 1 or more")
+	}
+	d.noteOthers(s.StableRevision)
+}
+
+// setAside keeps a paused Deployment that is scaled up from zero on the stable revision. It picks the ReplicaSet that has
+// its template, or else its newest. So the ReplicaSet of the new pods becomes the controller of those that it would prefer,
+// and the Deployment stays an owner. Should we never give them back, the Deployment adopts them once that one is gone.
+func (d *pausedDeployment) setAside(added *kube.Object) (move kube.Move) {
+	keeper := kube.Owner(added)[0]
 	keeper.Controller = new(true)
-	for _, set := range c.main.preferredTo(c.state.StableRevision) {
+	for _, set := range d.main.preferredTo(d.state.StableRevision) {
 		move.Changes = append(move.Changes, kube.Edit(kube.ReplicaSets, set, "", func(set *kube.Object) {
-			set.SetOwnerReferences(append(c.main.ownersOf(set, false), keeper))
+			set.SetOwnerReferences(append(d.main.ownersOf(set, false), keeper))
 		})...)
 	}
 	return move
 }
 
-// giveBack returns the ReplicaSets that protect set aside to the Deployment.
-func (c *canary) giveBack() (move kube.Move) {
-	for _, set := range c.aside {
+// giveBack returns the ReplicaSets that were set aside to the Deployment.
+func (d *pausedDeployment) giveBack() (move kube.Move) {
+	for _, set := range d.aside {
 		move.Changes = append(move.Changes, kube.Edit(kube.ReplicaSets, set, "", func(set *kube.Object) {
-			set.SetOwnerReferences(c.main.ownersOf(set, true))
+			set.SetOwnerReferences(d.main.ownersOf(set, true))
 		})...)
 	}
-	if c.main != nil {
-		for _, set := range c.main.sets {
+	if d.main != nil {
+		for _, set := range d.main.sets {
 			move.Changes = append(move.Changes, kube.Disown(kube.ReplicaSets, set)...)
 		}
 	}
