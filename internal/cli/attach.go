@@ -16,7 +16,13 @@ import (
 // stageAction takes the stage's manifest from the attached command, if there is one.
 func stageAction(in *input) action {
 	stage := readStage(in)
+	if len(stage.Members) > 0 {
+		in.refuse("each --member names a workload of the release", "together")
+		giveImages(in, stage.Members, false)
+		stage.Images = nil
+	}
 	if len(in.attached) == 0 {
+		shareBatch(&stage)
 		return with(steps.RunStage, stage)
 	}
 	if flag := manifestFlag(in); flag != "" {
@@ -26,6 +32,7 @@ func stageAction(in *input) action {
 		if stage.Manifest, err = (userCommand{in, "the manifest", in.attached, opts}).objects(ctx); err != nil {
 			return steps.Result{Release: opts.Release}, err
 		}
+		shareBatch(&stage)
 		return steps.RunStage(ctx, opts, stage)
 	}
 }

@@ -30,8 +30,8 @@ func readPromotion(in *input, file *plan.Plan, stages []steps.Stage) {
 }
 
 // planSource returns what a plan releases, but for a manifest that a command has yet to print, and the text that stands
-// for the image in the plan's commands. A manifest from a flag takes the plan's own out of file.
-func planSource(in *input, file *plan.Plan) (source steps.Source, image string) {
+// for the image in the plan's commands. A manifest from a flag takes the plan's own out of file, and members get their images.
+func planSource(in *input, file *plan.Plan, members []steps.Member) (source steps.Source, image string) {
 	if file.Delivery.Given() {
 		return source, deliveredImage(in, file.Delivery)
 	}
@@ -41,6 +41,13 @@ func planSource(in *input, file *plan.Plan) (source steps.Source, image string) 
 		source.Manifest = readObjects(in, "the plan's manifest", file.Manifest.File, yamldoc.ReadManifest)
 	}
 	rendered := file.Manifest.Uses(plan.ImageVariable)
+	if len(members) > 0 {
+		inCommands := rendered || file.Promote.Uses(plan.ImageVariable)
+		if image = giveImages(in, members, inCommands); image == "" && (rendered || inCommands && in.command.Name == "run") {
+			in.failf("the plan has %s\nGive --image once.", plan.ImageVariable)
+		}
+		return steps.Source{Manifest: source.Manifest}, image
+	}
 	if len(source.Images) != 1 {
 		if rendered || file.Uses(plan.ImageVariable) && (len(source.Images) > 1 || in.command.Name == "run") {
 			in.failf("the plan has %s\nGive --image once.", plan.ImageVariable)

@@ -74,7 +74,7 @@ func readBatch(in *input) steps.Batch {
 		Promotion: steps.Promotion(in.text("promotion")), WithConfig: in.on("with-config"),
 		MaxSurge: in.text("max-surge"), Prestart: in.text("prestart"), AllowOverlap: in.on("allow-overlap"),
 		Labels: in.pairs("canary-label"), Annotations: in.pairs("canary-annotation"),
-		IngressDialect: in.text("ingress-dialect"), RouteScripts: readRouteScripts(in),
+		IngressDialect: in.text("ingress-dialect"), RouteScripts: readRouteScripts(in), Together: in.list("together"),
 	}
 }
 
@@ -131,7 +131,7 @@ func readStage(in *input) steps.Stage {
 		}
 		return place, err
 	}))
-	stage.Step, stage.Steps = place[0], place[1]
+	stage.Step, stage.Steps, stage.Members = place[0], place[1], readMembers(in)
 	return stage
 }
 

@@ -15,7 +15,7 @@ import (
 // withPlan reads a plan for run or check.
 func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (steps.Result, error)) action {
 	in.refuse("the plan says that for each stage", "replicas", "weight", "traffic", "style", "partition-means", "failure-threshold", "canary-label", "canary-annotation",
-		"max-surge", "prestart", "allow-overlap")
+		"max-surge", "prestart", "allow-overlap", "together")
 	if flag := manifestFlag(in); flag != "" && in.text("plan") == "-" && in.text(flag) == "-" {
 		in.failf("the plan and --%s cannot both be standard input\nGive one of them as a file.", flag)
 		return nil
@@ -30,9 +30,11 @@ func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (
 	if rollback { // The release in progress has its template.
 		file.Delivery, file.Manifest, file.Promote = plan.Delivery{}, plan.Manifest{}, plan.Program{}
 	}
-	source, image := planSource(in, file)
+	source, image := planSource(in, file, p.Stages[0].Members)
 	p.Keep, p.Ask = in.on("keep"), asker(in.Stdin, in.log)
 	return reporting(planReports(in, file), func(ctx context.Context, opts steps.Options) (steps.Result, error) {
+		p, source, expected := p, source, expected // Several calls may run side by side.
+		p.Stages = slices.Clone(p.Stages)
 		fill := func(texts []string) []string { return plan.Fill(texts, image, opts.Namespace) }
 		err := addCommands(in, &p, file, fill, opts)
 		if err == nil && file.Manifest.Program.Given() {
@@ -47,6 +49,7 @@ func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (
 		for i := range p.Stages {
 			batch := &p.Stages[i].Batch
 			batch.Source, batch.Supersede, batch.ExpectImages, batch.RetryRejected, batch.Rollback = source, supersede, expected, retry, rollback
+			shareBatch(&p.Stages[i])
 		}
 		result, err := step(ctx, opts, p)
 		result.Warnings = slices.Concat(in.notes, result.Warnings)
@@ -85,8 +88,12 @@ func readPlan(in *input) *plan.Plan {
 	for _, note := range in.notes {
 		fmt.Fprintf(in.log, "warning: %s\n", note)
 	}
-	if given, planned := in.text("workload"), file.Common.Get("workload"); given != "" && !sameWorkload(given, planned) {
-		in.failf("--workload is %s, but the plan is for %s\nLeave out the flag, or change the plan.", given, planned)
+	workloads := file.Workloads
+	if len(workloads) == 0 {
+		workloads = []string{file.Common.Get("workload")}
+	}
+	if given := in.text("workload"); given != "" && !slices.ContainsFunc(workloads, func(planned string) bool { return sameWorkload(given, planned) }) {
+		in.failf("--workload is %s, but the plan is for %s\nLeave out the flag, or change the plan.", given, strings.Join(workloads, ", "))
 	}
 	planned := inputOf(file.Common)
 	file.Common = nil
@@ -112,6 +119,7 @@ func readStages(in *input, file *plan.Plan) steps.Plan {
 	p := steps.Plan{ID: file.ID}
 	for i, s := range file.Stages {
 		flags := inputOf(s.Args)
+		flags.command = in.command
 		stage := readStage(flags)
 		if flags.err != nil {
 			in.failf("stage %d: %w", i+1, flags.err)

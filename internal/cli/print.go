@@ -44,6 +44,8 @@ func printResult(in *input, result steps.Result, err error) {
 		fmt.Fprintln(&out, result.Message)
 	case result.Workload == "":
 		printAll(&out, result)
+	case len(result.Together) > 0:
+		printTogether(&out, result)
 	default:
 		printStatus(&out, result)
 	}
@@ -66,7 +68,7 @@ func printAll(out io.Writer, all steps.Result) {
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "NAMESPACE\tWORKLOAD\tPHASE\tRELEASE\tNEW PODS\tWEIGHT\tVERDICT\tNOTES")
-	for _, r := range all.Workloads {
+	for _, r := range grouped(all.Workloads) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d/%d\t%d%%\t%s\t%s\n",
 			r.Namespace, r.Workload, r.Phase, cmp.Or(r.Release, "-"), r.CanaryReady, r.CanaryPods, r.Weight, cmp.Or(r.Verdict, "-"), cmp.Or(notes(r), "-"))
 	}

@@ -53,6 +53,7 @@ func batchFlags() []Flag {
 		{Name: "failure-threshold", Value: "N|N%", Usage: "The number or percentage of canary pods that may stay unready.", Default: "0"},
 		{Name: "canary-label", Kind: List, Value: "KEY=VALUE", Usage: "A label to add to the canary pods only."},
 		{Name: "canary-annotation", Kind: List, Value: "KEY=VALUE", Usage: "An annotation to add to the canary pods only."},
+		{Name: "together", Kind: List, Value: "KIND/NAME", Usage: "Each workload of the release, in the order of promotion. They are then promoted or rolled back as one."},
 	}, sourceFlags()...)
 }
 
@@ -98,6 +99,7 @@ func stageFlags() []Flag {
 		{Name: "pause", Value: "DURATION", Usage: "How long to pause at the end of the stage."},
 		{Name: "plan-id", Value: "ID", Usage: "The id of the plan that the stage belongs to."},
 		{Name: "step", Value: "N/TOTAL", Usage: "The position of the stage in its plan. A stage that the release has already passed is skipped."},
+		{Name: "member", Kind: List, Value: "JSON", Usage: `One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}.`},
 	}, longOnly(VerifyFlags()...))
 }
 

@@ -30,6 +30,7 @@ type draft struct {
 	checkout        Checkout
 	waves           Waves
 	prestart        bool
+	members         []member
 }
 
 type step struct {
@@ -52,17 +53,26 @@ func buildPlan(r *reader, d draft) *Plan {
 		Name: names.Label(strings.ReplaceAll(cmp.Or(d.name, target), ".", "-")), Common: d.common,
 		Delivery: d.delivery, Manifest: d.manifest, Promote: d.promote, Checkout: d.checkout, Waves: d.waves,
 	}
-	for i, s := range d.steps {
-		stage := d.stage(s)
-		stage.Args = stage.Args.with("prestart", d.prestartAt(i))
-		plan.Stages = append(plan.Stages, stage)
-	}
+	plan.Stages = d.stages()
+	plan.Workloads, plan.Images = workloadsOf(d)
 	plan.ID = plan.Name + "-" + names.Digest(plan.Stages)[:8]
 	for i := range plan.Stages {
 		stage := &plan.Stages[i]
 		stage.Args = stage.Args.with("plan-id", plan.ID).with("step", fmt.Sprintf("%d/%d", i+1, len(plan.Stages)))
 	}
 	return plan
+}
+
+func (d draft) stages() (stages []Stage) {
+	if len(d.members) > 0 {
+		return stagesTogether(d)
+	}
+	for i, s := range d.steps {
+		stage := d.stage(s)
+		stage.Args = stage.Args.with("prestart", d.prestartAt(i))
+		stages = append(stages, stage)
+	}
+	return stages
 }
 
 // prestartAt is the size of what follows a step, if its pods are to start early. A promotion has a use for them only in

@@ -17,7 +17,7 @@ func stepKeys() []string {
 // readNative reads a plan in our own format.
 func readNative(r *reader, doc yamldoc.Doc) draft {
 	r.check(doc.Only(append(slices.Concat(namesOf(commonKeys(), batchKeys()), waveKeys()),
-		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "verify", "steps")))
+		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "verify", "steps", "workloads")))
 	d := draft{
 		at: doc, name: r.text(doc.Get("name")), common: r.flags(commonKeys(), doc), batch: r.flags(batchKeys(), doc),
 		approvalTimeout: r.duration(doc.Get("approvalTimeout")), delivery: readDelivery(r, doc.Get("deliver"), doc.Get("expectImage")),
@@ -25,8 +25,7 @@ func readNative(r *reader, doc yamldoc.Doc) draft {
 	}
 	d.manifest = readManifest(r, doc.Get("manifest"), d.promote)
 	readPromotion(r, doc, &d)
-	d.waves = readWaves(r, doc, d)
-	if kind, name, _ := strings.Cut(d.common.Get("workload"), "/"); kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if kind, name, _ := strings.Cut(d.common.Get("workload"), "/"); doc.Get("workloads").Node == nil && (kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0) {
 		r.failf(cmp.Or(doc.Get("workload"), doc), "the plan must name its workload as KIND/NAME\nWrite it as in \"workload: deployment/web\".")
 	}
 	for _, key := range []string{"name", "namespace"} {
@@ -52,6 +51,8 @@ func readNative(r *reader, doc yamldoc.Doc) draft {
 	if checks.Given() && !used {
 		r.notef(`the checks on line %d never run: add "verify: true" to the steps that they are for`, checks.Line)
 	}
+	readWorkloads(r, doc, &d)
+	d.waves = readWaves(r, doc, d)
 	return d
 }
 

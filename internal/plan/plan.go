@@ -25,6 +25,9 @@ type Plan struct {
 	// Promote is the owner's apply. It runs between finalize --outcome ready and finalize.
 	Promote  Program
 	Checkout Checkout
+	// Workloads lists those that are released together, if there are several. Common then names the first. Images are the
+	// ones that the plan gives them.
+	Workloads, Images []string
 	// Waves are the clusters and namespaces that the plan runs in, if it names any.
 	Waves Waves
 	// Notes name what the file said that could not be carried over. They must be shown.
@@ -36,10 +39,13 @@ func (p *Plan) ByOwner() bool {
 	return len(p.Stages) > 0 && p.Stages[0].Args.Get("promotion") == byOwner
 }
 
-// Uses reports whether any of the plan's commands or expected images has a variable.
+// Uses reports whether any of the plan's commands or images has a variable.
 func (p *Plan) Uses(name string) bool {
-	return p.Delivery.Uses(name) || p.Manifest.Uses(name) || p.Promote.Uses(name)
+	return p.Delivery.Uses(name) || p.Manifest.Uses(name) || p.Promote.Uses(name) || p.ImagesUse(name)
 }
+
+// ImagesUse reports whether the image of one of the plan's workloads has a variable.
+func (p *Plan) ImagesUse(name string) bool { return uses(p.Images, name) }
 
 // Stage is one call of the stage command, and the approval that follows it.
 type Stage struct {

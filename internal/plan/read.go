@@ -66,7 +66,7 @@ func choose(name string, docs []yamldoc.Doc) (*Plan, error) {
 
 // isPlan takes a document that is alone for a plan even with its keys misspelt, so that the error can name them.
 func isPlan(doc yamldoc.Doc, alone bool) bool {
-	return doc.Get("steps").Given() || !doc.Get("kind").Given() && (alone || doc.Get("workload").Given())
+	return doc.Get("steps").Given() || !doc.Get("kind").Given() && (alone || doc.Get("workload").Given() || doc.Get("workloads").Given())
 }
 
 func describe(doc yamldoc.Doc) string {

@@ -78,6 +78,10 @@ type Release struct {
 	Plan  string `json:"plan,omitempty"`
 	Step  int    `json:"step,omitempty"`
 	Gates []Gate `json:"gates,omitempty"`
+	// Together lists all the workloads of the release in the order of promotion, if it has several. Passed is then the plan
+	// whose last stage this one has done.
+	Together []string `json:"together,omitempty"`
+	Passed   string   `json:"passed,omitempty"`
 	// Frozen says who froze the release.
 	Frozen string `json:"frozen,omitempty"`
 	// TTL is the length of the lease in nanoseconds, and Expires its end. With no TTL there is no lease.
@@ -126,7 +130,7 @@ func (r *Release) Renew(now time.Time) {
 }
 
 func (r *Release) needsNewestFormat() bool {
-	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || r.needsNewestMarker()
+	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || len(r.Together) > 0 || r.needsNewestMarker()
 }
 
 // needsNewestMarker reports whether a binary that knows format 1 alone would leave the new pods, or our strategy, behind.

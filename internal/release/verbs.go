@@ -20,6 +20,8 @@ const (
 	Rescue Verb = "rescue"
 	// Freezing sets or lifts a freeze.
 	Freezing Verb = "freeze"
+	// Attend only renews the lease, while the release's other workloads are at work.
+	Attend Verb = "attend"
 )
 
 // These verbs are for the owner of a hold or of a release.
@@ -59,7 +61,7 @@ type Action struct {
 // Allows returns an error if the actor may not go on with an action.
 func Allows(rec *record.Record, by Actor, action Action) error {
 	switch action.Verb {
-	case Read, Claim, Rescue, Freezing:
+	case Read, Claim, Rescue, Freezing, Attend:
 		return nil
 	case Finish, Clean:
 		return allowsEnding(rec, by, action)
@@ -149,5 +151,5 @@ func (v Verb) Adds() bool { return v == Advance || v == Share || v == Await || v
 // NeedsAllPermissions reports whether an action is refused unless the whole release is permitted. An answer takes
 // only the record, and of a rollback whatever can be done is done.
 func (a Action) NeedsAllPermissions(by Actor) bool {
-	return !by.Sweeper && a.Ending != record.Aborted && !slices.Contains([]Verb{Rescue, Freezing, Answer, Stop}, a.Verb)
+	return !by.Sweeper && a.Ending != record.Aborted && !slices.Contains([]Verb{Rescue, Freezing, Answer, Stop, Attend}, a.Verb)
 }

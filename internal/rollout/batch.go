@@ -31,6 +31,8 @@ type Batch struct {
 	ExpectImages                       []string
 	RetryRejected, Rollback, Supersede bool
 	ByOwner, WithConfig, AllowOverlap  bool
+	// Together lists all the workloads of the release.
+	Together []string
 	// ValidatePlan, if set, checks the whole plan that the batch starts, before the first write.
 	ValidatePlan func(context.Context, *reconcile.Snapshot) error
 }

@@ -104,6 +104,9 @@ func newRelease(ctx context.Context, snap *reconcile.Snapshot, id string, batch 
 	if err != nil {
 		return nil, err
 	}
+	if err := errNotMember(snap, batch); err != nil {
+		return nil, err
+	}
 	if style.Traits().KeepsPods && (len(batch.Labels)+len(batch.Annotations) > 0 || batch.takesConfigs()) {
 		return nil, fault.Invalid.Errorf("--style %s keeps the new pods, so they can have no labels, annotations or configuration of their own\n"+
 			"For --canary-label, --canary-annotation, --with-config and --promotion owner, use --style canary.", style)
@@ -117,7 +120,7 @@ func newRelease(ctx context.Context, snap *reconcile.Snapshot, id string, batch 
 	}
 	rel := &record.Release{
 		ID: id, Started: now(), Source: batch.digest(), Replicas: snap.Replicas, Unready: max(snap.Replicas-len(snap.Own.Ready()), 0),
-		Delivered: !batch.ByOwner && (!batch.given() || !base.Equal(stable)),
+		Delivered: !batch.ByOwner && (!batch.given() || !base.Equal(stable)), Together: batch.Together,
 		Rollout: workload.Rollout{
 			Style: style, Selector: snap.Selector, StableRevision: snap.StableRevision, Stable: stable, From: snap.Template.Digest(),
 			Labels: batch.Labels, Annotations: batch.Annotations, ByOwner: batch.ByOwner, Overlap: batch.AllowOverlap && snap.Recreates,

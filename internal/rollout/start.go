@@ -108,6 +108,9 @@ func continues(ctx context.Context, snap *reconcile.Snapshot, batch Batch) (bool
 		differs(batch.Labels, rollout.Labels) || differs(batch.Annotations, rollout.Annotations) {
 		return false, nil
 	}
+	if len(batch.Together) > 0 && !slices.Equal(batch.Together, snap.Release.Together) {
+		return false, nil
+	}
 	if slices.ContainsFunc(batch.ExpectImages, func(image string) bool { return !rollout.New.Has(image) }) {
 		return false, nil
 	}

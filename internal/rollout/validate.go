@@ -89,6 +89,8 @@ func ValidateBatch(ctx context.Context, snap *reconcile.Snapshot, batch Batch) e
 	}
 	switch {
 	case !routed || snap.Release.Unchanged:
+	case batch.Weight == nil && servesNoRequests(snap):
+		snap.Warnf("no Service selects its pods, so a match does not limit the work that the new ones take")
 	case snap.TakesAll(count) && batch.Weight == nil:
 		return fault.Invalid.Errorf("%d new pods would leave no stable one for the requests that do not match\nUse a smaller batch.", count)
 	case snap.TakesAll(count):

@@ -33,8 +33,14 @@ func CheckCommands(p *plan.Plan, inPod bool) error {
 // FromCaller reports whether a flag that says what to release goes from the pipeline's caller to its first stage.
 // Otherwise the plan decides that, or has no use for it.
 func FromCaller(p *plan.Plan, flag string) bool {
+	if len(p.Workloads) > 0 && (flag == "rollback" || flag == "expect-image") {
+		return false
+	}
 	switch delivered := p.Delivery.Given(); flag {
 	case "image":
+		if len(p.Workloads) > 0 {
+			return p.ImagesUse(plan.ImageVariable) || !p.Uses(plan.ImageVariable)
+		}
 		return !delivered && !p.Manifest.Uses(plan.ImageVariable)
 	case "manifest":
 		return !delivered && !p.Manifest.Given()

@@ -24,7 +24,7 @@ type Answer struct {
 
 // Approve opens the gate at which the release waits. Nothing can be approved before it is asked for.
 func Approve(ctx context.Context, opts Options, answer Answer) (Result, error) {
-	return run(ctx, opts, step{reason: "Approved", recordOnly: true, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (message string, err error) {
+	return run(ctx, opts, step{reason: "Approved", recordOnly: true, whole: approveAll(answer), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (message string, err error) {
 		loop = loop.To(release.Answer)
 		if _, err := rollout.Join(ctx, loop); err != nil {
 			return "", err

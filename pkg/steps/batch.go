@@ -79,6 +79,9 @@ type Batch struct {
 	Rollback bool
 	// Supersede ends or adopts a release that another run owns.
 	Supersede bool
+	// Together lists all the workloads of the release, each as KIND/NAME, in the order of promotion. It counts only when
+	// the release starts. Finalize, and the steps that a person takes, then act on them all.
+	Together []string
 }
 
 // Source says where a release's new pod template comes from.
@@ -145,7 +148,7 @@ func (b *Batch) normalize() error {
 	case b.Traffic == Share && routed:
 		return fault.Invalid.Errorf("a --weight or a match needs isolated traffic\nLeave out that or --traffic share.")
 	}
-	return nil
+	return b.normalizeOthers()
 }
 
 // normalizePods checks an optional number of pods, which cannot be none.
@@ -172,6 +175,7 @@ func (b Batch) internal() rollout.Batch {
 		Labels: b.Labels, Annotations: b.Annotations, ExpectImages: b.ExpectImages,
 		RetryRejected: b.RetryRejected, Rollback: b.Rollback, Supersede: b.Supersede, ByOwner: b.Promotion == ByOwner, WithConfig: b.WithConfig,
 	}
+	batch.Together = b.Together
 	for _, script := range b.RouteScripts {
 		batch.RouteScripts = append(batch.RouteScripts, network.RouteScript(script))
 	}

@@ -28,6 +28,9 @@ func CheckPlan(ctx context.Context, opts Options, plan Plan) (Result, error) {
 	if err := plan.normalize(); err != nil {
 		return refuse(opts, err)
 	}
+	if len(plan.Workloads()) > 0 {
+		return checkTogether(ctx, opts, plan)
+	}
 	first := firstBatch(opts, plan.Stages)
 	first.RetryRejected = first.RetryRejected || plan.Delivery != nil // The template that waits is about to be replaced.
 	return check(ctx, opts, first, sizesOf(plan.Stages...))

@@ -47,7 +47,7 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	case end.MaxSurge != "" && outcome != Promote:
 		return refuse(opts, fault.Invalid.Errorf("--max-surge is only for a promotion\nLeave it out."))
 	case outcome == Rollback:
-		return run(ctx, opts, step{reason: "Aborted", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+		return run(ctx, opts, step{reason: "Aborted", whole: abortAll(end.Force), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 			loop.Force = end.Force
 			message, err := rollout.RollBack(ctx, loop)
 			if err == nil {
@@ -60,14 +60,14 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	case end.Force:
 		return refuse(opts, fault.Invalid.Errorf("--force is only for a rollback\nLeave it out."))
 	case outcome == HandBack:
-		return run(ctx, opts, step{reason: "HandedBack", do: handBack})
+		return run(ctx, opts, step{reason: "HandedBack", do: handBack, whole: handBackAll})
 	case outcome == Ready:
-		return run(ctx, opts, step{reason: "ReadyForOwner", do: ready})
+		return run(ctx, opts, step{reason: "ReadyForOwner", do: ready, whole: readyAll})
 	}
 	if err := normalizePods("--max-surge", &end.MaxSurge); err != nil {
 		return refuse(opts, err)
 	}
-	return run(ctx, opts, step{reason: "Promoted", do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
+	return run(ctx, opts, step{reason: "Promoted", whole: promoteAll(end), do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
 		if err := rollout.LimitSurge(ctx, loop, workload.Amount(end.MaxSurge)); err != nil {
 			return "", err
 		}
@@ -106,22 +106,23 @@ func recordPromotion(ctx context.Context, loop *reconcile.Loop, snap *reconcile.
 		return nil
 	}
 	loop = loop.To(release.Promote)
-	switch snap, err := rollout.Join(ctx, loop); {
-	case err != nil:
+	if err := awaitPromotable(ctx, loop); err != nil {
 		return unlessPromoted(err)
-	case snap.Release.Skip() != "":
-	case snap.Release.Unchanged:
-		if err := rollout.Advance(ctx, loop, seenToRun); err != nil {
-			return unlessPromoted(err)
-		}
-	default:
-		if err := rollout.Prepare(ctx, loop); err != nil {
-			return unlessPromoted(err)
-		}
 	}
-	return unlessPromoted(rollout.Advance(ctx, loop, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	return unlessPromoted(rollout.Advance(ctx, loop, reconcile.InOrder(rollout.InTurn, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 		return rollout.End(snap, release.End{Outcome: record.Succeeded})
-	}))
+	})))
+}
+
+// awaitPromotable returns once the last batch is seen to be ready.
+func awaitPromotable(ctx context.Context, loop *reconcile.Loop) error {
+	switch snap, err := rollout.Join(ctx, loop); {
+	case err != nil, snap.Release.Skip() != "":
+		return err
+	case snap.Release.Unchanged:
+		return rollout.Advance(ctx, loop, seenToRun)
+	}
+	return rollout.Prepare(ctx, loop)
 }
 
 // unlessPromoted drops the error which says that a copy of this step was quicker.

@@ -14,7 +14,7 @@ import (
 // Freeze makes the release's forward steps wait, and stops its lease. With no release in progress, it makes new ones
 // wait. Taking traffic off and rolling back still work.
 func Freeze(ctx context.Context, opts Options, reason string) (Result, error) {
-	return run(ctx, opts, step{reason: "Frozen", recordOnly: true, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+	return run(ctx, opts, step{reason: "Frozen", recordOnly: true, whole: freezeAll(reason), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		freeze := release.Freeze{By: withReason(caller(ctx, loop), reason)}
 		err := loop.To(release.Freezing).Run(ctx, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 			if snap.Object == nil {
@@ -40,7 +40,7 @@ func Freeze(ctx context.Context, opts Options, reason string) (Result, error) {
 
 // Unfreeze lets releases go on. An approval that one waits for gets its full time again.
 func Unfreeze(ctx context.Context, opts Options) (Result, error) {
-	return run(ctx, opts, step{reason: "Unfrozen", recordOnly: true, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+	return run(ctx, opts, step{reason: "Unfrozen", recordOnly: true, whole: unfreezeAll, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		err := loop.To(release.Freezing).Run(ctx, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 			switch {
 			case snap.Object == nil:

@@ -57,6 +57,9 @@ type Options struct {
 	DryRun bool
 	// Log gets progress, one line in each write.
 	Log io.Writer
+
+	// alone keeps a step to its workload, where the release has several.
+	alone bool
 }
 
 const maxIDLength = 253

@@ -51,6 +51,9 @@ func (p Plan) Validate(opts Options) error {
 	if err := cmp.Or(err, opts.validate(), p.normalize()); err != nil {
 		return err
 	}
+	if len(p.Workloads()) > 0 {
+		return validateMembers(p, opts)
+	}
 	for _, text := range opts.Routes {
 		if _, err := network.ParseRoute(opts.Namespace, text); err != nil {
 			return err
@@ -76,6 +79,9 @@ func (p *Plan) normalize() error {
 		stage.Plan, stage.Step, stage.Steps = cmp.Or(p.ID, "plan"), i+1, len(p.Stages)
 		if err := stage.normalize(); err != nil {
 			return fmt.Errorf("stage %d: %w", i+1, err)
+		}
+		if !slices.Equal(workloadsOf(*stage), p.Workloads()) {
+			return fault.Invalid.Errorf("stage %d has other members than the first\nGive every stage the same workloads, in the same order.", i+1)
 		}
 	}
 	return nil

@@ -18,7 +18,7 @@ import (
 // Reject stops the release, at a gate or between gates, and takes its traffic off as a failed verification does. Its
 // forward steps fail from now on, so its pipeline rolls back.
 func Reject(ctx context.Context, opts Options, answer Answer) (Result, error) {
-	return run(ctx, opts, step{reason: "Rejected", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+	return run(ctx, opts, step{reason: "Rejected", whole: rejectAll(answer), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		message, err := reject(ctx, loop.To(release.Stop), answer)
 		if snap := loop.Last; err != nil && fault.Of(err) != fault.Temporary && snap != nil && snap.Object != nil {
 			if loop.Actor.Repeats(snap.Record, record.Aborted) {

@@ -10,6 +10,7 @@ import (
 	"github.com/canary-step/canary-step/internal/network"
 	"github.com/canary-step/canary-step/internal/reconcile"
 	"github.com/canary-step/canary-step/internal/record"
+	"github.com/canary-step/canary-step/internal/release"
 	"github.com/canary-step/canary-step/pkg/analysis"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
@@ -60,7 +61,9 @@ type Result struct {
 	Warnings []string        `json:"warnings,omitempty"`
 	Changes  []Change        `json:"changes,omitempty"`
 	History  []PastRelease   `json:"history,omitempty"`
-	// Workloads has one Result for each workload, when Status is asked for all.
+	// Together lists all the workloads of the release, if it has several.
+	Together []string `json:"together,omitempty"`
+	// Workloads has one Result for each workload, when Status is asked for all, or a step acts on several.
 	Workloads []Result `json:"workloads,omitempty"`
 	// Targets has one entry for each target of a plan with waves.
 	Targets []TargetResult `json:"targets,omitempty"`
@@ -123,6 +126,7 @@ func (r *Result) readRoutes(ctx context.Context, snap *reconcile.Snapshot) (int,
 func (r *Result) describe(snap *reconcile.Snapshot) {
 	r.Phase, r.Replicas, r.StableRevision = string(snap.Record.Phase()), snap.Replicas, snap.StableRevision
 	r.StableReady, r.CanaryPods, r.CanaryReady = len(snap.Stable.Ready()), len(snap.New), len(snap.New.Ready())
+	r.Together = release.GroupOf(snap.Record, "").Workloads
 	rel := snap.Release
 	if r.Held, r.Frozen = snap.Held, snap.Record.Frozen; rel == nil {
 		if snap.TemplateWaits() {

@@ -19,6 +19,9 @@ func Run(ctx context.Context, opts Options, plan Plan) (Result, error) {
 	if err := plan.normalize(); err != nil {
 		return refuse(opts, err)
 	}
+	if len(plan.Workloads()) > 0 {
+		return runTogether(ctx, opts, plan)
+	}
 	return run(ctx, opts, step{reason: "PlanRun", do: (&planRun{plan: plan, opts: opts}).do})
 }
 

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -27,12 +28,17 @@ type Stage struct {
 	// behind is skipped, also after the plan was replaced.
 	Plan        string
 	Step, Steps int
+	// Members, if given, are the workloads that go through the stage together, in the order of promotion.
+	Members []Member
 }
 
 // RunStage does one stage in one process, which spares an engine a pod for each of its parts.
 func RunStage(ctx context.Context, opts Options, stage Stage) (Result, error) {
 	if err := stage.normalize(); err != nil {
 		return refuse(opts, err)
+	}
+	if len(stage.Members) > 0 {
+		return stageTogether(ctx, opts, stage)
 	}
 	return run(ctx, opts, step{reason: "StageDone", do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
 		r := stageRun{Stage: stage, opts: opts, result: result}
@@ -60,7 +66,7 @@ func (st *Stage) normalize() error {
 		}
 		st.Verify = &verify
 	}
-	return st.Batch.normalize()
+	return cmp.Or(st.Batch.normalize(), normalizeMembers(st))
 }
 
 // behind reports whether the release has left the stage behind. A new plan takes over at its first stage that is at
@@ -95,7 +101,7 @@ func (r stageRun) enter(ctx context.Context, loop *reconcile.Loop, batch rollout
 	}
 	loop = loop.To(release.Advance)
 	if _, err := rollout.Join(ctx, loop); err != nil && r.Verify != nil {
-		return false, verifier{*r.Verify, r.opts.Config}.failAgain(ctx, loop, r.result, err)
+		return false, verifier{*r.Verify, r.opts}.failAgain(ctx, loop, r.result, err)
 	} else if err != nil {
 		return false, err
 	}
@@ -148,6 +154,9 @@ func (r stageRun) perform(ctx context.Context, loop *reconcile.Loop) (string, er
 	if r.Approve {
 		then(func() (string, error) { return r.awaitApproval(ctx, loop) })
 	}
+	if err == nil {
+		err = notePassed(ctx, loop, r.Stage)
+	}
 	return message, err
 }
 
@@ -158,7 +167,7 @@ func (r stageRun) verifyOnce(ctx context.Context, loop *reconcile.Loop) (string,
 			return earlier.Message, nil
 		}
 	}
-	return verifier{*r.Verify, r.opts.Config}.verify(ctx, loop, r.result)
+	return verifier{*r.Verify, r.opts}.verify(ctx, loop, r.result)
 }
 
 // awaitApproval waits at a gate, and puts the question to ask meanwhile. Its answer goes through the record like any other.

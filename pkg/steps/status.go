@@ -20,8 +20,12 @@ import (
 // Status describes one workload or, without Options.Workload, every one that has a record in the namespace. Without a
 // namespace either, it looks in all.
 func Status(ctx context.Context, opts Options) (Result, error) {
+	var named Result
 	if opts.Workload != "" {
-		return run(ctx, opts, step{do: status})
+		var err error
+		if named, err = run(ctx, opts, step{do: status}); err != nil || len(named.Together) == 0 {
+			return named, err
+		}
 	}
 	view, err := opts.open(ctx)
 	if err != nil {
@@ -30,6 +34,9 @@ func Status(ctx context.Context, opts Options) (Result, error) {
 	defer view.Reset()
 	ctx, cancel := context.WithTimeout(ctx, opts.timeout())
 	defer cancel()
+	if opts.Workload != "" {
+		return withOthers(ctx, opts, view, named)
+	}
 	return statusOfAll(ctx, opts, view)
 }
 
@@ -50,19 +57,19 @@ func WatchStatus(ctx context.Context, opts Options, show func(Result)) (last Res
 		var result Result
 		if view.Begin(); opts.Workload == "" {
 			result, err = statusOfAll(ctx, opts, view)
-		} else {
-			result, err = statusOf(ctx, opts, view, opts.Namespace, opts.Workload)
+		} else if result, err = statusOf(ctx, opts, view, opts.Namespace, opts.Workload); err == nil {
+			result, err = withOthers(ctx, opts, view, result)
 		}
 		if ctx.Err() != nil {
 			return last, nil
 		}
-		if err != nil || active && result.Step == 0 {
+		if err != nil || active && !underway(result) {
 			return result, err
 		}
 		if !reflect.DeepEqual(result, last) {
 			show(result)
 		}
-		last, active = result, result.Step > 0
+		last, active = result, underway(result)
 		if view.Wait(ctx, time.Hour) != nil {
 			return last, nil
 		}

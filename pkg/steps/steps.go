@@ -30,6 +30,8 @@ type step struct {
 	recordOnly bool
 	// do returns the result's message. It fills in those fields of the result that no snapshot shows.
 	do func(context.Context, *reconcile.Loop, *Result) (string, error)
+	// whole, if set, takes the place of do where the release has several workloads.
+	whole wholeStep
 }
 
 // refuse is the outcome of a step whose input is bad.
@@ -56,10 +58,19 @@ func runOn(ctx context.Context, opts Options, ref workload.Ref, st step) (Result
 	}
 	defer view.Reset()
 	loop, result, message := opts.loop(view, ref), Result{Release: opts.Release}, ""
+	var g *group
 	err = loop.Timed(ctx, func(ctx context.Context) (err error) {
+		if st.whole != nil && !opts.alone {
+			if g, err = findGroup(ctx, loop, opts); err != nil || g != nil {
+				return err
+			}
+		}
 		message, err = st.do(ctx, loop, &result)
 		return err
 	})
+	if g != nil {
+		return runWhole(ctx, g, ref, st)
+	}
 	if errors.Is(err, rollout.ErrDryRunEnds) {
 		loop.Warnf("%v", err)
 		message, err = err.Error(), nil

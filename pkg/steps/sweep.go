@@ -23,7 +23,7 @@ import (
 // workload, or else a namespace, or else the cluster. One that fails does not keep it from the others.
 func Sweep(ctx context.Context, opts Options) (Result, error) {
 	opts.Release = ""
-	sweeping := step{reason: "Swept", do: sweep}
+	sweeping := step{reason: "Swept", do: sweep, whole: sweepAll}
 	if opts.Workload != "" {
 		return run(ctx, opts, sweeping)
 	}
@@ -88,9 +88,15 @@ func abandoned(ctx context.Context, view *kube.View, namespace string) (refs []w
 	}
 	records, err := kube.List[kube.Object](ctx, view, record.All(namespace))
 	note(err)
+	byWorkload := map[[2]string]*record.Record{}
 	for _, stored := range records {
-		if rec, err := record.Read(stored); note(err) && rec.Expired(time.Now()) {
-			add(stored.GetNamespace(), rec.Workload)
+		if rec, err := record.Read(stored); note(err) {
+			byWorkload[[2]string{stored.GetNamespace(), rec.Workload}] = rec
+		}
+	}
+	for key, rec := range byWorkload {
+		if rec.Expired(time.Now()) || owesUndo(rec, func(id string) *record.Record { return byWorkload[[2]string{key[0], id}] }) {
+			add(key[0], rec.Workload)
 		}
 	}
 	key := func(ref workload.Ref) string { return ref.Namespace + "/" + ref.ID() }

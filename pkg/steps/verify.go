@@ -3,8 +3,6 @@ package steps
 import (
 	"context"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/reconcile"
 	"github.com/canary-step/canary-step/internal/record"
@@ -19,13 +17,13 @@ func Verify(ctx context.Context, opts Options, v Verification) (Result, error) {
 	if err := v.normalize(); err != nil {
 		return refuse(opts, err)
 	}
-	return run(ctx, opts, step{reason: "Verified", do: verifier{v, opts.Config}.verify})
+	return run(ctx, opts, step{reason: "Verified", do: verifier{v, opts}.verify})
 }
 
 // verifier is a Verification with the way to the API server, through which it may reach Prometheus.
 type verifier struct {
 	Verification
-	config *rest.Config
+	opts Options
 }
 
 func (v verifier) verify(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
@@ -49,7 +47,7 @@ func (v verifier) verify(ctx context.Context, loop *reconcile.Loop, result *Resu
 	}
 
 	// Record the start of the window, and measure.
-	outcome, err := verification.Measure(ctx, loop, v.config, v.spec())
+	outcome, err := verification.Measure(ctx, loop, v.opts.Config, v.spec())
 	for _, measurement := range outcome.Looks {
 		measurement.Stage = snap.Release.StepNumber()
 		result.Looks = append(result.Looks, measurement)
@@ -77,16 +75,27 @@ func (v verifier) fail(ctx context.Context, loop *reconcile.Loop, result *Result
 	var err error
 	if v.OnFail == Keep && loop.Last.Release.Stopped == "" {
 		done, err = "The release is left as it is.\n"+rollout.HowToRollBack(loop.Ref), loop.To(release.Stop).Run(ctx, verification.Keep(verdict))
-	} else if err = rollout.Stop(ctx, loop, release.Refuse{Why: "verification failed: " + fault.OneLine(verdict.Message), Verdict: &verdict}); err == nil && v.OnFail == Abort {
-		done, err = rollout.RollBack(ctx, loop)
-		done = rollout.Sentence(done)
-	} else if err == nil {
-		done, err = rollout.Cut(ctx, loop, false)
+	} else {
+		done, err = v.stop(ctx, loop, verdict)
 	}
 	if err != nil {
 		done = "Run abort now, since acting on that failed too: " + err.Error()
 	}
 	return fault.Failed.Errorf("the canary failed verification: %s\n%s", verdict.Message, done)
+}
+
+// stop stops the release, on any other workloads too, and takes the traffic off or rolls back.
+func (v verifier) stop(ctx context.Context, loop *reconcile.Loop, verdict record.Verdict) (string, error) {
+	err := rollout.Stop(ctx, loop, release.Refuse{Why: "verification failed: " + fault.OneLine(verdict.Message), Verdict: &verdict})
+	defer haltOthers(ctx, v.opts, loop)()
+	switch {
+	case err != nil:
+		return "", err
+	case v.OnFail == Abort:
+		done, err := rollout.RollBack(ctx, loop)
+		return rollout.Sentence(done), err
+	}
+	return rollout.Cut(ctx, loop, false)
 }
 
 // failAgain finishes what an earlier verify began when it failed, in case that one was killed. Otherwise it returns

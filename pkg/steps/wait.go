@@ -34,7 +34,7 @@ func Wait(ctx context.Context, opts Options, gate Gate) (Result, error) {
 	case gate.Name != names.Label(gate.Name):
 		return refuse(opts, fault.Invalid.Errorf("--gate %q is not a name\nUse up to 63 letters, digits, dots and hyphens.", gate.Name))
 	}
-	return run(ctx, opts, step{reason: "Waited", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+	return run(ctx, opts, step{reason: "Waited", whole: waitAll(gate), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		return wait(ctx, loop, gate, opts.Timeout, nil)
 	}})
 }

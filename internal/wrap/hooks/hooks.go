@@ -66,6 +66,8 @@ func newRelease(p *plan.Plan, s Settings) (*release, error) {
 
 func checkPlan(p *plan.Plan, ref workload.Ref) error {
 	switch {
+	case len(p.Workloads) > 0:
+		return fault.Invalid.Errorf("the plan has workloads, and hooks release one Deployment\nUse run, or render tekton, argo or github, with the keys manifest and promote.")
 	case !strings.HasPrefix(ref.ID(), "deployment/"):
 		return fault.Invalid.Errorf("hooks need a Deployment, and the plan's workload is %s\nRelease it behind a hold, from a pipeline.", ref.ID())
 	case p.Delivery.Given():
