@@ -8,6 +8,7 @@ import (
 
 	"github.com/canary-step/canary-step/internal/plan"
 	"github.com/canary-step/canary-step/internal/report"
+	"github.com/canary-step/canary-step/internal/wrap/hooks"
 	"github.com/canary-step/canary-step/pkg/steps"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
@@ -91,6 +92,8 @@ func readPlan(in *input) *plan.Plan {
 	workloads := file.Workloads
 	if len(workloads) == 0 {
 		workloads = []string{file.Common.Get("workload")}
+	} else if in.command.Name == "hook" {
+		in.failf("%w", hooks.ErrSeveral)
 	}
 	if given := in.text("workload"); given != "" && !slices.ContainsFunc(workloads, func(planned string) bool { return sameWorkload(given, planned) }) {
 		in.failf("--workload is %s, but the plan is for %s\nLeave out the flag, or change the plan.", given, strings.Join(workloads, ", "))

@@ -81,6 +81,9 @@ func discover(ctx context.Context, snap *reconcile.Snapshot, rel *record.Release
 	isolated := batch.Isolate || !batch.Share && len(rel.Network.Routes) > 0
 	rel.Isolated = isolated && !supposed.TakesAll(supposed.Wanted())
 	rel.Pinned = rel.Isolated
+	if len(rel.Together) > 0 && len(rel.Network.Routes) == 0 {
+		rel.Shifted = rel.Started // Its pods take work as they start, so a restart counts while it waits for the others too.
+	}
 	return supposed.Permit(ctx)
 }
 

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -75,7 +74,13 @@ func abortAll(force bool) wholeStep {
 
 // rollBackAll aborts first. That takes the traffic off, and leaves the record from which a rerun knows to undo.
 func rollBackAll(ctx context.Context, g *group, force bool) error {
-	failure := g.each(ctx, g.where(anyMember), finalizing(End{Outcome: Rollback, Force: force}))
+	failure := g.each(ctx, g.where(anyMember), func(ctx context.Context, i int, opts Options) (Result, error) {
+		result, err := Finalize(ctx, opts, End{Outcome: Rollback, Force: force})
+		if fault.Of(err) == fault.Invalid && g.members[i].Standing == release.Absent && deleted(ctx, g, i) {
+			result.Message, err = "it does not exist", nil
+		}
+		return result, err
+	})
 	if err := g.read(ctx); err != nil {
 		return reconcile.Joined(failure, err)
 	}
@@ -122,7 +127,7 @@ func sweepAll(ctx context.Context, g *group) (string, error) {
 	alive := func(m release.Member) bool {
 		return m.Release != nil && !release.Abandoned(m.Release, false, time.Now())
 	}
-	if !g.members.InProgress() && !g.members.OwesUndo(g.ID) || g.members[g.named()].Release != nil && deleted(ctx, g) {
+	if !g.members.InProgress() && !g.members.OwesUndo(g.ID) || g.members[g.named()].Release != nil && deleted(ctx, g, g.named()) {
 		return "", errAlone
 	}
 	if slices.ContainsFunc(g.members, alive) {
@@ -150,14 +155,13 @@ func sweepAll(ctx context.Context, g *group) (string, error) {
 	return "", failure
 }
 
-// deleted reports whether the workload that the step was given is gone, and so is swept whatever its lease.
-func deleted(ctx context.Context, g *group) bool {
-	return errors.Is(g.looking(ctx, g.opts.Workload, func(ctx context.Context, loop *reconcile.Loop) error {
-		if snap, err := loop.Snapshot(ctx); err != nil || !snap.Gone() {
-			return err
-		}
-		return errAlone
-	}), errAlone)
+// deleted reports whether a workload is known to be gone.
+func deleted(ctx context.Context, g *group, i int) (gone bool) {
+	return g.looking(ctx, g.Workloads[i], func(ctx context.Context, loop *reconcile.Loop) error {
+		snap, err := loop.Snapshot(ctx)
+		gone = err == nil && snap.Object == nil
+		return err
+	}) == nil && gone
 }
 
 // owesUndo reports whether a workload is promoted although its release was rolled back on another. No lease shows that

@@ -51,7 +51,7 @@ func combine(named Result, members []Result) Result {
 	whole.Workloads, whole.Warnings, whole.Changes, whole.Looks, whole.Findings = members, nil, nil, nil, nil
 	var messages, phases, verdicts []string
 	for _, m := range members {
-		messages = append(messages, m.Workload+": "+m.Message)
+		messages = append(messages, m.Workload+": "+strings.TrimSuffix(m.Message, "."))
 		for _, warning := range m.Warnings {
 			whole.Warnings = append(whole.Warnings, m.Workload+": "+warning)
 		}

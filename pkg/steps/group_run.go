@@ -37,6 +37,11 @@ func runGroup(ctx context.Context, opts Options, plan Plan, do func(context.Cont
 	if err := r.read(ctx); err != nil {
 		return refuse(opts, err)
 	}
+	for _, m := range r.members {
+		if m.Release != nil && !slices.Equal(m.Release.Together, g.Workloads) {
+			return refuse(opts, fault.Invalid.Errorf("release %s started on %s with other workloads\nFor a new one, give a new --release id and --supersede.", g.ID, m.Record.Workload))
+		}
+	}
 	for _, older := range r.older() {
 		if opts.Release == "" && !plan.Stages[0].Members[0].Supersede && slices.Equal(older.Workloads, g.Workloads) {
 			if err := older.read(ctx); err != nil {
@@ -188,7 +193,7 @@ func (r *groupRun) stage(ctx context.Context, stage Stage) error {
 // stages starts the release if need be, and does the stages that it has yet to pass.
 func (r *groupRun) stages(ctx context.Context) (string, error) {
 	if r.members.Failure(r.ID) == nil {
-		if err := r.attending(ctx, func() error { return r.start(ctx) }); err != nil {
+		if err := r.start(ctx); err != nil {
 			return "", err
 		}
 	}

@@ -20,6 +20,9 @@ import (
 // heading starts each file, and tells ours from a chart's other templates.
 const heading = "Written by canary-step render"
 
+// ErrSeveral refuses a plan with several workloads.
+var ErrSeveral = fault.Invalid.Errorf("the plan has workloads, and hooks release one Deployment\nUse run, or render tekton, argo or github, with the keys manifest and promote.")
+
 // Settings are the flags of render for hooks.
 type Settings struct {
 	wrap.Settings
@@ -67,7 +70,7 @@ func newRelease(p *plan.Plan, s Settings) (*release, error) {
 func checkPlan(p *plan.Plan, ref workload.Ref) error {
 	switch {
 	case len(p.Workloads) > 0:
-		return fault.Invalid.Errorf("the plan has workloads, and hooks release one Deployment\nUse run, or render tekton, argo or github, with the keys manifest and promote.")
+		return ErrSeveral
 	case !strings.HasPrefix(ref.ID(), "deployment/"):
 		return fault.Invalid.Errorf("hooks need a Deployment, and the plan's workload is %s\nRelease it behind a hold, from a pipeline.", ref.ID())
 	case p.Delivery.Given():
