@@ -12,6 +12,9 @@ import (
 )
 
 func connect(in *input, opts *steps.Options) {
+	if in.hasWaves {
+		return
+	}
 	loader := clientConfig(in)
 	var err error
 	if opts.Config, err = loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {

@@ -67,10 +67,10 @@ func (c userCommand) runTo(ctx context.Context, stdout io.Writer) error {
 // environ returns the program's variables, and writes the files that they name into dir.
 func (c userCommand) environ(dir string) ([]string, error) {
 	cluster, env := c.in, c.in.Environ
-	if len(c.in.attached) > 0 { // A pipeline has put the step's own credentials there.
+	if len(c.in.attached) > 0 || c.in.hasWaves && c.in.text("plan-text") != "" { // A pipeline has put the step's own credentials there.
 		env = slices.DeleteFunc(slices.Clone(env), func(v string) bool { return strings.HasPrefix(v, "INPUT_") || strings.HasPrefix(v, "CANARY_STEP_") })
 	}
-	if content := cmp.Or(c.in.commandKubeconfig, c.in.kubeconfig); content != "" && len(c.in.attached) > 0 {
+	if content := cmp.Or(c.in.commandKubeconfig, c.in.kubeconfig); content != "" && (len(c.in.attached) > 0 || c.in.hasWaves) {
 		file := filepath.Join(dir, "given")
 		if _, err := clientcmd.Load([]byte(content)); err != nil { // The error may quote it.
 			return nil, errors.New("its kubeconfig cannot be parsed")
@@ -78,7 +78,9 @@ func (c userCommand) environ(dir string) ([]string, error) {
 		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
 			return nil, fmt.Errorf("write its kubeconfig: %w", err)
 		}
-		cluster = inputOf(plan.Args{{Name: "kubeconfig", Value: file}})
+		if cluster = inputOf(plan.Args{{Name: "kubeconfig", Value: file}}); c.in.hasWaves {
+			cluster.values["context"] = c.in.values["context"]
+		}
 	}
 	target, err := readTarget(cluster, filepath.Join(dir, "kubeconfig"), c.opts.Namespace)
 	return slices.Concat(env, target), err

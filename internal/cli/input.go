@@ -30,6 +30,9 @@ type input struct {
 	// longestVerify is how long the step's verification may take, once its flags have been read.
 	longestVerify time.Duration
 
+	// hasWaves is true once a plan with waves was read. Each of its targets then has a connection of its own.
+	hasWaves bool
+
 	// kubeconfig is the content that a GitHub action was given, and commandKubeconfig the same for the attached command.
 	kubeconfig, commandKubeconfig string
 }

@@ -23,6 +23,9 @@ func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (
 	if file == nil {
 		return nil
 	}
+	if file.Waves.Given() {
+		return wavesAction(in, file)
+	}
 	p := readStages(in, file)
 	readPromotion(in, file, p.Stages)
 	supersede, expected, retry, rollback := in.on("supersede"), in.list("expect-image"), in.on("retry-rejected"), in.on("rollback")

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -54,9 +56,14 @@ func renderAction(in *input) action {
 	if in.err != nil {
 		return nil
 	}
+	var piped bytes.Buffer
+	in.Stdin = io.TeeReader(in.Stdin, &piped)
 	file := readPlan(in)
 	if file == nil {
 		return nil
+	}
+	if file.Waves.Given() {
+		write = wavesEngine(in, file, &piped)
 	}
 	stages := readStages(in, withoutFiles(*file))
 	return func(_ context.Context, opts steps.Options) (steps.Result, error) {

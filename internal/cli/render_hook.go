@@ -38,6 +38,7 @@ func preHook(in *input) action {
 	if file == nil {
 		return nil
 	}
+	refuseWavesInHooks(in, file)
 	p, source, retry := hookStages(in, file), readSource(in), in.on("retry-rejected")
 	return func(ctx context.Context, opts steps.Options) (_ steps.Result, err error) {
 		if staged {

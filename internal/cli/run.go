@@ -34,15 +34,16 @@ func runCommand(ctx context.Context, in *input, c command.Command) (steps.Result
 func readAction(in *input) action {
 	switch in.command.Name {
 	case "run":
-		return withPlan(in, steps.Run)
+		return runAction(in)
 	case "render":
 		return renderAction(in)
 	case "hook":
 		return hookAction(in)
 	case "check":
 		if in.text("plan") != "" {
-			return withPlan(in, steps.CheckPlan)
+			return planAction(in, steps.CheckPlan)
 		}
+		in.refuse("there is no plan with waves", "skip")
 		return with(steps.Check, readBatch(in))
 	case "scale-batch":
 		return with(steps.ScaleBatch, readBatch(in))
@@ -71,14 +72,17 @@ func readAction(in *input) action {
 	case "wait":
 		return with(steps.Wait, readGate(in))
 	case "approve":
-		return with(steps.Approve, steps.Answer{Gate: in.text("gate")})
+		return with(orWave(steps.Approve, steps.ApproveWave), steps.Answer{Gate: in.text("gate")})
 	case "reject":
-		return with(steps.Reject, steps.Answer{Gate: in.text("gate"), Reason: in.text("reason")})
+		return with(orWave(steps.Reject, steps.RejectWave), steps.Answer{Gate: in.text("gate"), Reason: in.text("reason")})
 	case "freeze":
 		return with(steps.Freeze, in.text("reason"))
 	case "hold":
 		return with(steps.Hold, steps.Holding{Keep: in.on("keep"), IfExists: in.on("if-exists"), Delivering: in.on("delivering"), Supersede: in.on("supersede")})
 	case "undo":
+		if in.on("only-own") {
+			return steps.UndoOwn
+		}
 		return steps.Undo
 	case "unfreeze":
 		return steps.Unfreeze

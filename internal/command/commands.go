@@ -10,7 +10,7 @@ func All() []Command {
 			Description: "Runs the preflight checks of the first scale-batch: permissions, Services, routes and conflicts. " +
 				"It warns about autoscalers and GitOps tools. With --plan it validates every stage, and runs each query once.",
 			Examples: []string{"check --workload deployment/web --image web:2", "check --plan plan.yaml"},
-			Own:      append(batchFlags(), longOnly(planFlag())...),
+			Own:      slices.Concat(batchFlags(), longOnly(planFlag()), []Flag{skipFlag()}),
 		},
 		{
 			Name: "hold", Summary: "Hold a workload, so that a new pod template does not roll out until scale-batch",
@@ -136,6 +136,7 @@ func All() []Command {
 			Name: "undo", Summary: "Roll back to the revision before the last promotion",
 			Description: "Rolls back all pods at once, with no gates. It goes back one promotion only, and refuses if the workload has changed since.",
 			Examples:    []string{"undo --workload deployment/web"},
+			Own:         []Flag{{Name: "only-own", Kind: Switch, Usage: "Undo the last promotion only if --release made it. Otherwise change nothing, and exit 0."}},
 		},
 		{
 			Name: "status", Summary: "Show the status of one release, or list all releases",
@@ -157,11 +158,12 @@ func All() []Command {
 			Name: "run", Summary: "Run a plan from start to finish",
 			Description: "Takes the release through every stage and promotes it, or rolls it back if a stage fails. " +
 				"After an interruption, the same command resumes it. At a terminal it prompts for approvals. " +
-				"Where the owner promotes, it runs the plan's promote command, or without one ends as finalize --outcome ready does.",
-			Examples: []string{"run -f plan.yaml --image web:2"},
+				"Where the owner promotes, it runs the plan's promote command, or without one ends as finalize --outcome ready does. " +
+				"A plan with waves runs in each of its targets, and a rerun takes up only those that are unfinished.",
+			Examples: []string{"run -f plan.yaml --image web:2", "run -f waves.yaml --image web:2 --skip eu-2"},
 			Own: slices.Concat([]Flag{planFlag()}, longOnly(sourceFlags()...), []Flag{
 				{Name: "keep", Kind: Switch, Usage: "Keep a failed release for inspection, instead of rolling it back."},
-			}),
+			}, WaveFlags()),
 		},
 		renderCommand(),
 		hookCommand(),

@@ -24,6 +24,8 @@ type Entry struct {
 	Refused string `json:"refused,omitempty"`
 	// Skip is why it had no canary, if its owner promoted.
 	Skip Skip `json:"skip,omitempty"`
+	// Wave is set if it was promoted as one target of a plan with waves.
+	Wave *Wave `json:"wave,omitempty"`
 }
 
 // Past returns the entry of a release that has ended, or an empty one.
@@ -62,7 +64,7 @@ func (r *Record) End(now time.Time, holdStays bool) {
 	entry := Entry{
 		ID: release.ID, Phase: release.Ending, Started: release.Started, Ended: now,
 		StableRevision: release.Rollout.StableRevision, NewRevision: release.NewRevision, Undo: release.Undo, Successor: release.Successor,
-		Skip: release.Skip(),
+		Skip: release.Skip(), Wave: waveOf(release),
 	}
 	noteVersions(r, release)
 	if rollout := release.Rollout; release.Ending == Succeeded && rollout.ByOwner {

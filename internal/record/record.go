@@ -35,6 +35,8 @@ type Record struct {
 	Release   *Release   `json:"release,omitempty"`
 	Hold      *Hold      `json:"hold,omitempty"`
 	Promotion *Promotion `json:"promotion,omitempty"`
+	// Undone is the last release whose promotion was taken back.
+	Undone string `json:"undone,omitempty"`
 	// Frozen says who froze the workload while it had no release. It holds up new ones.
 	Frozen string `json:"frozen,omitempty"`
 	// Versions is set once the workload's owner has promoted, or set out to.

@@ -121,7 +121,7 @@ func (Undo) allows(rec *record.Record, by Actor, now time.Time) error { return M
 func (t Undo) apply(rec *record.Record, _ Actor, now time.Time) {
 	last := rec.Promotion
 	rec.Epoch++
-	rec.Promotion = nil
+	rec.Promotion, rec.Undone = nil, last.Release
 	t.Rollout.StableRevision, t.Rollout.Stable = last.Revision, last.Template
 	rec.Begin(&record.Release{
 		ID: "undo-" + strconv.FormatInt(rec.Epoch, 10), Started: now.Truncate(time.Second), Ending: record.Aborted,

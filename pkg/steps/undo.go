@@ -30,13 +30,13 @@ func undo(ctx context.Context, opts Options, only string) (Result, error) {
 		var rel *record.Release
 		var other bool
 		err := loop.To(release.Claim).Run(ctx, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
-			if rel, other = snap.Release, only != "" && !mayUndoOwn(snap.Record, only); other {
+			if rel, other = snap.Release, only != "" && snap.Object != nil && !release.OwnsUndo(snap.Record, only); other {
 				return kube.Move{}, nil
 			}
 			return recordUndo(snap)
 		})
 		if err == nil && other {
-			return "release " + only + " has no promotion of " + loop.Ref.ID() + " to undo", nil
+			return "release " + only + " is not the last that was promoted on " + loop.Ref.ID() + ", so nothing was undone", nil
 		}
 		if err != nil || rel == nil {
 			return "the last promotion was undone already", err
@@ -66,12 +66,4 @@ func recordUndo(snap *reconcile.Snapshot) (kube.Move, error) {
 		return kube.Move{}, fault.Lost.Errorf("%s was changed after release %s was promoted\nRelease the version that you want.", snap.Ref.ID(), last.Release)
 	}
 	return snap.Apply(release.Undo{Rollout: workload.Rollout{Style: snap.Style, Selector: snap.Selector, New: snap.Running}, Revision: snap.StableRevision})
-}
-
-// mayUndoOwn reports whether the last promotion is that of a release, or is being undone.
-func mayUndoOwn(rec *record.Record, id string) bool {
-	if rec.Release != nil && rec.Release.Undo {
-		return rec.Past(id).Phase == record.Succeeded && rec.Past(id).NewRevision == rec.Release.NewRevision
-	}
-	return rec.Promotion != nil && record.SameID(rec.Promotion.Release, id)
 }

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,6 +38,9 @@ type Cluster struct {
 	dirty chan struct{}
 	// dir makes the test's directory when it is first needed.
 	dir func() string
+	// peers are the other clusters of its kubeconfig, by name.
+	peers map[string]*Cluster
+	down  atomic.Bool
 
 	mu sync.Mutex
 	contents

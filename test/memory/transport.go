@@ -45,6 +45,9 @@ func (t transport) RoundTrip(raw *http.Request) (*http.Response, error) {
 	if !sleep(r.Context(), requestLag) {
 		return nil, r.Context().Err()
 	}
+	if t.cluster.at(r.URL.Host).down.Load() {
+		return nil, errRefused
+	}
 	if !r.isWrite() || t.dead() {
 		return t.send(r), nil
 	}
@@ -64,7 +67,7 @@ func (t transport) RoundTrip(raw *http.Request) (*http.Response, error) {
 }
 
 func (t transport) send(r request) *http.Response {
-	c := t.cluster
+	c := t.cluster.at(r.URL.Host)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t.dead() {

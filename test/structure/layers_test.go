@@ -19,7 +19,7 @@ func layers() [][]string {
 		{"internal/verification"},
 		{"internal/rollout"},
 		{"internal/network", "internal/configs"},
-		{"internal/companion", "internal/reconcile"},
+		{"internal/companion", "internal/reconcile", "internal/attempt"},
 		{"internal/release", "internal/capacity"},
 		{"internal/record", "internal/sample"},
 		{"pkg/workload", "pkg/route", "pkg/analysis"},

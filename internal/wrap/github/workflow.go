@@ -33,11 +33,19 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 	if err := wrap.CheckCommands(p, false); err != nil {
 		return nil, err
 	}
+	document, err := workflow(p, onTheRunner(s))
+	if err != nil {
+		return nil, err
+	}
+	return encode("Written by canary-step render github, from the plan "+p.ID+".", document)
+}
+
+func onTheRunner(s wrap.Settings) caller {
 	image := literal(s.Image)
 	if image == "" || image == wrap.Image {
 		image = expression("vars.CANARY_STEP_IMAGE") // No kustomization maps the name here.
 	}
-	document, err := workflow(p, caller{
+	return caller{
 		setUp: []mapping{{
 			set("name", "Get canary-step"),
 			set("run", script(`container=$(docker create -- "${IMAGE:?set the repository variable CANARY_STEP_IMAGE}")`+"\n"+
@@ -47,11 +55,7 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 		step: func(inputs mapping, attached ...string) mapping {
 			return append(mapping{set("name", "Run canary-step")}, onRunner(path.Join(expression("runner.temp"), "canary-step"), inputs, attached...)...)
 		},
-	})
-	if err != nil {
-		return nil, err
 	}
-	return encode("Written by canary-step render github, from the plan "+p.ID+".", document)
 }
 
 // example is a short release through the container action.

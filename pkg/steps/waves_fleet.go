@@ -1,0 +1,282 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/canary-step/canary-step/internal/attempt"
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/record"
+	"github.com/canary-step/canary-step/internal/release"
+	"github.com/canary-step/canary-step/pkg/workload"
+)
+
+const (
+	// readers is how many targets are read or checked at once.
+	readers = 16
+	// readTimeout keeps a cluster that does not answer from holding up the others for a whole step's timeout.
+	readTimeout = 30 * time.Second
+)
+
+// fleet is one process's view of a release over waves.
+type fleet struct {
+	Waves
+	opts  Options
+	id    string
+	sites []*site
+	log   *sharedLog
+	// terminal is held by whoever asks a question.
+	terminal chan struct{}
+}
+
+// site is a target, and what is known of it. Only one goroutine at a time has it.
+type site struct {
+	Target
+	wave    int
+	skipped bool
+	base    Options
+
+	// at is what its records last said, if seen, and unread is why they could not be read again.
+	at     attempt.Status
+	seen   bool
+	unread error
+	// undoable is true if this release's promotion is the last there, and otherVersion if that was of something else.
+	undoable, otherVersion bool
+	// result and failure are those of the plan's run in this process. ready is true after a check that passed.
+	result         *Result
+	failure        error
+	changed, ready bool
+}
+
+func newFleet(opts Options, waves Waves) (*fleet, error) {
+	f := &fleet{
+		Waves: waves, opts: opts, id: cmp.Or(opts.Release, "waves-"+waves.Version),
+		log: &sharedLog{to: cmp.Or(opts.Log, io.Discard)}, terminal: make(chan struct{}, 1),
+	}
+	if len(f.Workloads) == 0 {
+		f.Workloads = []string{opts.Workload}
+	}
+	if opts.Release == "" && waves.Version == "" {
+		return nil, fault.Invalid.Errorf("nothing tells this release from the last one in the targets' records\nAdd --release with an id, such as the commit.")
+	}
+	if len(waves.List) == 0 || slices.ContainsFunc(waves.List, func(w Wave) bool { return len(w.Targets) == 0 }) {
+		return nil, fault.Invalid.Errorf("there is no wave, or one has no target\nGive each at least one.")
+	}
+	for i, wave := range waves.List {
+		for _, target := range wave.Targets {
+			if err := f.add(i, target); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return f, f.checkSkip()
+}
+
+func (f *fleet) add(wave int, target Target) error {
+	m := &site{Target: target, wave: wave, skipped: slices.Contains(f.Skip, target.Name), base: f.opts}
+	m.base.Config, m.base.Namespace, m.base.Log = target.Config, target.Namespace, targetLog{f.log, target}
+	if m.at.Standing = attempt.Pending; !m.skipped {
+		if err := m.options(attempt.ID(f.id, 999)).validate(); err != nil {
+			return fmt.Errorf("target %s: %w", m.Name, err)
+		}
+	}
+	for _, other := range f.sites {
+		if other.Name == m.Name || !other.skipped && !m.skipped && other.Namespace == m.Namespace && other.Config.Host == m.Config.Host {
+			return fault.Invalid.Errorf("targets %s and %s have the same name, or the same cluster and namespace\nList each once.", other.Name, m.Name)
+		}
+	}
+	f.sites = append(f.sites, m)
+	return nil
+}
+
+func (f *fleet) checkSkip() error {
+	for _, name := range f.Skip {
+		if !slices.ContainsFunc(f.sites, func(m *site) bool { return m.Name == name }) {
+			return f.errNoTarget("--skip", name)
+		}
+	}
+	for i, wave := range f.List {
+		if len(f.upTo(i)) == 0 && (wave.Approve || i == len(f.List)-1) {
+			return fault.Invalid.Errorf("every target up to wave %s is skipped, so none can hold its result\nSkip fewer, or take that wave out of the plan.", wave.Name)
+		}
+	}
+	return nil
+}
+
+func (f *fleet) errNoTarget(flag, name string) error {
+	return fault.Invalid.Errorf("%s %q is no target of the plan\nUse one of: %s.", flag, name, namesOf(f.sites))
+}
+
+// live, wave and upTo return targets that are not skipped: all, those of one wave, and those of it and the earlier ones.
+func (f *fleet) live() []*site { return f.upTo(len(f.List)) }
+
+func (f *fleet) wave(i int) []*site {
+	return where(f.live(), func(m *site) bool { return m.wave == i })
+}
+
+func (f *fleet) upTo(wave int) []*site {
+	return where(f.sites, func(m *site) bool { return !m.skipped && m.wave <= wave })
+}
+
+func where(sites []*site, keep func(*site) bool) []*site {
+	return slices.DeleteFunc(slices.Clone(sites), func(m *site) bool { return !keep(m) })
+}
+
+// each calls do for the targets in their order, at most limit at once.
+func each(sites []*site, limit int, do func(*site)) {
+	var group errgroup.Group
+	if limit > 0 {
+		group.SetLimit(limit)
+	}
+	for _, m := range sites {
+		group.Go(func() error { do(m); return nil })
+	}
+	_ = group.Wait() // Each target keeps its own error.
+}
+
+func (f *fleet) read(ctx context.Context, sites []*site) {
+	each(sites, readers, func(m *site) { f.readOne(ctx, m) })
+}
+
+func (f *fleet) readOne(ctx context.Context, m *site) {
+	opts := m.options(f.id)
+	opts.Timeout = min(opts.timeout(), readTimeout)
+	var records []*record.Record
+	var running []string
+	for _, name := range f.Workloads {
+		rec, template, err := readRecord(ctx, opts, name)
+		if m.seen, m.unread = true, err; err != nil {
+			return
+		}
+		records, running = append(records, rec), append(running, template)
+	}
+	m.at = attempt.Last(records, f.id)
+	m.undoable = slices.ContainsFunc(records, func(rec *record.Record) bool { return rec.Promotion != nil && release.OwnsUndo(rec, m.at.ID) })
+	for i, rec := range records {
+		switch wave := rec.Past(m.at.ID).Wave; {
+		case m.at.Standing != attempt.Passed && m.at.Standing != attempt.Refused:
+		case f.Version != "" && wave.Version != f.Version:
+			m.otherVersion, m.unread = true, fault.Invalid.Errorf("that id has promoted another version there\nFor this one, give a new --release id.")
+		case running[i] != "" && wave.Template != "" && running[i] != wave.Template:
+			m.at.Standing, m.at.Why, m.undoable = attempt.Replaced, rec.Workload+" was changed after its promotion", false
+		}
+	}
+}
+
+// readRecord returns a workload's record and, unless a release is changing it, a digest of the template that runs.
+func readRecord(ctx context.Context, opts Options, name string) (rec *record.Record, running string, err error) {
+	ref, err := workload.Parse(opts.Namespace, name)
+	if err != nil {
+		return nil, "", err
+	}
+	view, err := opts.open(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	defer view.Reset()
+	loop := opts.loop(view, ref)
+	err = loop.Timed(ctx, func(ctx context.Context) error {
+		snap, err := loop.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		if rec = snap.Record; snap.Release == nil {
+			running = snap.Running.Digest()
+		}
+		return nil
+	})
+	return rec, running, err
+}
+
+func (f *fleet) logf(format string, args ...any) { fmt.Fprintf(f.log, format+"\n", args...) }
+
+// asker puts one question at a time, under the name of whoever asks.
+func (f *fleet) asker(name string) func(context.Context, string) (bool, error) {
+	if f.Ask == nil {
+		return nil
+	}
+	return func(ctx context.Context, question string) (bool, error) {
+		select {
+		case f.terminal <- struct{}{}:
+			defer func() { <-f.terminal }()
+			return f.Ask(ctx, "["+name+"] "+question)
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+}
+
+func (m *site) options(id string) Options {
+	opts := m.base
+	opts.Release = id
+	return opts
+}
+
+// note keeps the result of a step at the target, and shows how it ended.
+func (m *site) note(result Result, err error) {
+	result.Looks = nil // They are for a report, and grow with the time of each verification.
+	if m.result, m.changed = &result, m.changed || result.Changed; err != nil {
+		fmt.Fprintf(m.base.Log, "error: %v\n", err)
+	} else {
+		fmt.Fprintln(m.base.Log, result.Message)
+	}
+}
+
+func (m *site) passed() bool { return m.seen && m.unread == nil && m.at.Standing == attempt.Passed }
+
+// failedHere reports whether the target's record holds something against the release itself.
+func (m *site) failedHere() bool {
+	return m.unread == nil && slices.Contains([]attempt.Standing{attempt.Refused, attempt.Undone, attempt.Failed}, m.at.Standing)
+}
+
+// sharedLog takes writes from several goroutines.
+type sharedLog struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (l *sharedLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.to.Write(data)
+}
+
+// targetLog begins each line with a target's name.
+type targetLog struct {
+	to     io.Writer
+	target Target
+}
+
+func (l targetLog) Write(data []byte) (int, error) {
+	var text strings.Builder
+	for line := range strings.Lines(l.target.aim(string(data))) {
+		text.WriteString("[" + l.target.Name + "] " + line)
+	}
+	_, err := io.WriteString(l.to, text.String())
+	return len(data), err
+}
+
+var (
+	advisedCommand = regexp.MustCompile(`canary-step [a-z-]+( \(or reject\))? -`)
+	plainWord      = regexp.MustCompile(`^[\w@:/.+=-]+$`)
+)
+
+// aim gives the commands in a text the target's context. Copied without it, they would act on another cluster.
+func (t Target) aim(text string) string {
+	word := t.Context
+	if word == "" {
+		return text
+	} else if !plainWord.MatchString(word) {
+		word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return advisedCommand.ReplaceAllStringFunc(text, func(start string) string { return start + "-context " + word + " -" })
+}
