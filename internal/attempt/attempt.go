@@ -74,7 +74,14 @@ func Last(records []*record.Record, id string) Status {
 	if all.Standing == Pending && promoted {
 		all.Standing = Running
 	}
+	// Workloads that are released together go back together.
+	all.Unfinished = all.Unfinished || all.Standing >= Undone && Undoable(records, all.ID)
 	return all
+}
+
+// Undoable reports whether some workload still has the release's promotion as its last.
+func Undoable(records []*record.Record, id string) bool {
+	return slices.ContainsFunc(records, func(rec *record.Record) bool { return rec.Promotion != nil && release.OwnsUndo(rec, id) })
 }
 
 func standingIn(rec *record.Record, id string) Status {

@@ -40,7 +40,9 @@ func planAction(in *input, step func(context.Context, steps.Options, steps.Plan)
 // wavesAction is run or check for a plan with waves.
 func wavesAction(in *input, file *plan.Plan) action {
 	in.hasWaves = true
-	waves := steps.Waves{Undo: file.Waves.Undo, Retry: in.on("retry-rejected"), Keep: in.on("keep"), Ask: asker(in.Stdin, in.log)}
+	waves := steps.Waves{
+		Workloads: file.Workloads, Undo: file.Waves.Undo, Retry: in.on("retry-rejected"), Keep: in.on("keep"), Ask: asker(in.Stdin, in.log),
+	}
 	for _, text := range in.list("skip") {
 		waves.Skip = append(waves.Skip, strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
 	}

@@ -95,20 +95,14 @@ func readRelease(in *input, file *plan.Plan, waves *steps.Waves) {
 	}
 	shared := read(in, file)
 	readPromotion(in, file, shared.Stages)
-	source, image := planSource(in, file)
+	source, image := planSource(in, file, shared.Stages[0].Members)
 	supersede, expected, rollback := in.on("supersede"), in.list("expect-image"), in.on("rollback")
 	if len(expected) == 0 {
 		expected = file.Delivery.Expect
 	}
 	shared.Keep = waves.Keep
 	waves.Keep = waves.Keep || slices.ContainsFunc(shared.Stages, func(s steps.Stage) bool { return s.Verify != nil && s.Verify.OnFail == steps.Keep })
-	waves.Version = names.Digest([]any{source, image, expected, file.Delivery.Command, file.Manifest.Command, file.Promote.Command})[:12]
-	if opaque := len(source.Images)+len(source.Manifest) == 0 || file.Manifest.Program.Given(); opaque && in.text("release") == "" {
-		if in.command.Name == "run" {
-			in.failf("no image or manifest file tells this release from the last one in the targets' records\nAdd --image or --manifest, or else --release with an id such as the commit.")
-		}
-		waves.Version = "check"
-	}
+	waves.Version = versionOf(in, file, source, shared.Stages[0].Members, image, expected)
 	retry := waves.Retry
 	waves.Plan = func(ctx context.Context, target steps.Target, opts steps.Options) (p steps.Plan, err error) {
 		in, source := inTarget(in, target, opts), source
@@ -121,6 +115,7 @@ func readRelease(in *input, file *plan.Plan, waves *steps.Waves) {
 		for i := range p.Stages {
 			batch := &p.Stages[i].Batch
 			batch.Source, batch.Supersede, batch.ExpectImages, batch.RetryRejected, batch.Rollback = source, supersede, fill(expected), retry, rollback
+			shareBatch(&p.Stages[i])
 		}
 		return p, err
 	}
@@ -129,6 +124,26 @@ func readRelease(in *input, file *plan.Plan, waves *steps.Waves) {
 			return reporting(targetReports(file, target), with(steps.Run, p))(ctx, opts)
 		}
 	}
+}
+
+// versionOf is a digest of what every target is given. What a command delivers or prints is not known beforehand, so such
+// a release needs an id from its caller.
+func versionOf(in *input, file *plan.Plan, source steps.Source, members []steps.Member, image string, expected []string) string {
+	images := slices.Clone(source.Images)
+	for _, m := range members {
+		images = append(images, m.Images...)
+	}
+	known := len(images)+len(source.Manifest) > 0 && !file.Manifest.Program.Given()
+	switch unnamed := in.text("release") == ""; {
+	case known:
+	case in.command.Name == "check" && unnamed:
+		return "check"
+	case in.command.Name == "check":
+		return ""
+	case unnamed:
+		in.failf("no image or manifest file tells this release from the last one in the targets' records\nAdd --image or --manifest, or else --release with an id such as the commit.")
+	}
+	return names.Digest([]any{images, source.Manifest, image, expected, file.Delivery.Command, file.Manifest.Command, file.Promote.Command})[:12]
 }
 
 // targetReports gives each target files of its own: report.md becomes report.NAME.md.

@@ -43,13 +43,17 @@ func batchFlags() []Flag {
 		{Name: "replicas", Value: "N|N%", Usage: "The number of canary replicas, or a percentage of the workload's replicas, rounded up.", Default: "the weight, as a percentage"},
 		{Name: "weight", Value: "0..100", Usage: "Also route this percentage of the traffic to the canary."},
 		{Name: "traffic", Value: "isolate|share", Usage: "When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share).", Default: "isolate where there is a route"},
-		{Name: "style", Value: "canary|partition|label", Usage: "How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet's pods are chosen by label (label).", Default: "canary for a Deployment, label for a CollaSet, else partition"},
+		{Name: "style", Value: "canary|surge|partition|label", Usage: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label).", Default: "canary for a Deployment, label for a CollaSet, else partition"},
+		maxSurgeFlag(),
+		{Name: "prestart", Value: "N|N%", Usage: "The size of the next batch. Its pods start once this batch has its traffic, and share that traffic."},
+		allowOverlapFlag(),
 		{Name: "partition-means", Value: "updated|kept", Usage: "Whether a CollaSet's partition counts the updated pods or those that are kept.", Default: "what the cluster's schema says"},
 		{Name: "ingress-dialect", Value: "nginx|alb|alb-conditions", Usage: "The set of canary annotations that the Ingress controller understands.", Default: "by the Ingress's class"},
 		{Name: "route-script", Kind: List, Value: "[KIND=]FILE", Usage: "A Lua script that edits an Ingress, or a route of a kind that is not built in."},
 		{Name: "failure-threshold", Value: "N|N%", Usage: "The number or percentage of canary pods that may stay unready.", Default: "0"},
 		{Name: "canary-label", Kind: List, Value: "KEY=VALUE", Usage: "A label to add to the canary pods only."},
 		{Name: "canary-annotation", Kind: List, Value: "KEY=VALUE", Usage: "An annotation to add to the canary pods only."},
+		{Name: "together", Kind: List, Value: "KIND/NAME", Usage: "Each workload of the release, in the order of promotion. They are then promoted or rolled back as one."},
 	}, sourceFlags()...)
 }
 
@@ -77,6 +81,14 @@ func MatchFlags() []Flag {
 	}
 }
 
+func maxSurgeFlag() Flag {
+	return Flag{Name: "max-surge", Value: "N|N%", Usage: "How many pods above the replica count a promotion in surge style may run.", Default: "100%, or the Deployment's own if there is no room"}
+}
+
+func allowOverlapFlag() Flag {
+	return Flag{Name: "allow-overlap", Kind: Switch, Usage: "Let two versions run together, although the Deployment's strategy is Recreate."}
+}
+
 func forceFlag() Flag {
 	return Flag{Name: "force", Kind: Switch, Usage: "Roll back without waiting for the stable pods or the gateways, even if only the canary pods are healthy."}
 }
@@ -87,6 +99,7 @@ func stageFlags() []Flag {
 		{Name: "pause", Value: "DURATION", Usage: "How long to pause at the end of the stage."},
 		{Name: "plan-id", Value: "ID", Usage: "The id of the plan that the stage belongs to."},
 		{Name: "step", Value: "N/TOTAL", Usage: "The position of the stage in its plan. A stage that the release has already passed is skipped."},
+		{Name: "member", Kind: List, Value: "JSON", Usage: `One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}.`},
 	}, longOnly(VerifyFlags()...))
 }
 

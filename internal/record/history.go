@@ -24,6 +24,8 @@ type Entry struct {
 	Refused string `json:"refused,omitempty"`
 	// Skip is why it had no canary, if its owner promoted.
 	Skip Skip `json:"skip,omitempty"`
+	// Together lists all its workloads, if it had several.
+	Together []string `json:"together,omitempty"`
 	// Wave is set if it was promoted as one target of a plan with waves.
 	Wave *Wave `json:"wave,omitempty"`
 }
@@ -46,6 +48,8 @@ type Promotion struct {
 	Delivered bool              `json:"delivered,omitempty"`
 	// Configs are the ConfigMaps and Secrets that it changed too, and whose old content is gone.
 	Configs []string `json:"configs,omitempty"`
+	// Overlap is that of its release.
+	Overlap bool `json:"overlap,omitempty"`
 }
 
 // End moves the release into the history, unless it was only the leftovers of one that had ended already.
@@ -64,13 +68,13 @@ func (r *Record) End(now time.Time, holdStays bool) {
 	entry := Entry{
 		ID: release.ID, Phase: release.Ending, Started: release.Started, Ended: now,
 		StableRevision: release.Rollout.StableRevision, NewRevision: release.NewRevision, Undo: release.Undo, Successor: release.Successor,
-		Skip: release.Skip(), Wave: waveOf(release),
+		Skip: release.Skip(), Together: release.Together, Wave: waveOf(release),
 	}
 	noteVersions(r, release)
 	if rollout := release.Rollout; release.Ending == Succeeded && rollout.ByOwner {
 		r.Promotion = nil // Going back is the owner's job too.
 	} else if release.Ending == Succeeded && !rollout.New.Equal(rollout.Stable) {
-		r.Promotion = &Promotion{release.ID, rollout.StableRevision, rollout.Stable, rollout.New.Digest(), release.Delivered, nil}
+		r.Promotion = &Promotion{release.ID, rollout.StableRevision, rollout.Stable, rollout.New.Digest(), release.Delivered, nil, rollout.Overlap}
 		for _, config := range release.Manifest {
 			if config.Changes() && config.Old != "" {
 				r.Promotion.Configs = append(r.Promotion.Configs, config.Name)

@@ -35,6 +35,9 @@ type Release struct {
 	Batches     []Batch         `json:"batches,omitempty"`
 	Tolerance   workload.Amount `json:"tolerance,omitempty"`
 	MaxLoad     int             `json:"maxLoadPercent,omitempty"`
+	// MaxSurge limits the pods that a promotion starts together. Prestart is the size of the batch to come, whose pods run already.
+	MaxSurge workload.Amount `json:"maxSurge,omitempty"`
+	Prestart workload.Amount `json:"prestart,omitempty"`
 	// Replicas is the size of the workload at the start, if that is known.
 	Replicas int `json:"replicas,omitempty"`
 	// Unready is how many stable pods were missing or unready at the start. A rollback does not wait for those.
@@ -75,6 +78,10 @@ type Release struct {
 	Plan  string `json:"plan,omitempty"`
 	Step  int    `json:"step,omitempty"`
 	Gates []Gate `json:"gates,omitempty"`
+	// Together lists all the workloads of the release in the order of promotion, if it has several. Passed is then the plan
+	// whose last stage this one has done.
+	Together []string `json:"together,omitempty"`
+	Passed   string   `json:"passed,omitempty"`
 	// Frozen says who froze the release.
 	Frozen string `json:"frozen,omitempty"`
 	// TTL is the length of the lease in nanoseconds, and Expires its end. With no TTL there is no lease.
@@ -123,5 +130,10 @@ func (r *Release) Renew(now time.Time) {
 }
 
 func (r *Release) needsNewestFormat() bool {
-	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0
+	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || len(r.Together) > 0 || r.needsNewestMarker()
+}
+
+// needsNewestMarker reports whether a binary that knows format 1 alone would leave the new pods, or our strategy, behind.
+func (r *Release) needsNewestMarker() bool {
+	return r.Rollout.Style.Traits().KeepsPods || r.Rollout.Overlap
 }

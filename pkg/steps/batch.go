@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -58,8 +59,14 @@ type Batch struct {
 	RouteScripts   []RouteScript
 	// FailureThreshold is how many of the new pods may stay unready, as "1" or "20%".
 	FailureThreshold string
-	// Style is canary, partition or, for a CollaSet, label. Empty means the kind's default.
+	// Style is canary, surge, partition or, for a CollaSet, label. Empty means the kind's default.
 	Style string
+	// MaxSurge is how many pods above the replica count a promotion in surge style may run, as "2" or "50%". Empty means as many again.
+	MaxSurge string
+	// Prestart is the size of the next batch. Its pods start once this one has its traffic, and share that.
+	Prestart string
+	// AllowOverlap says that two versions may run together, although a Deployment's strategy is Recreate.
+	AllowOverlap bool
 	// PartitionMeans is "updated" or "kept": the pods that a CollaSet's partition counts. Empty asks the cluster.
 	PartitionMeans string
 	// Labels and Annotations go on the canary's pods only.
@@ -72,6 +79,9 @@ type Batch struct {
 	Rollback bool
 	// Supersede ends or adopts a release that another run owns.
 	Supersede bool
+	// Together lists all the workloads of the release, each as KIND/NAME, in the order of promotion. It counts only when
+	// the release starts. Finalize, and the steps that a person takes, then act on them all.
+	Together []string
 }
 
 // Source says where a release's new pod template comes from.
@@ -115,6 +125,9 @@ func (b *Batch) normalize() error {
 		}
 		b.FailureThreshold = string(tolerance)
 	}
+	if err := cmp.Or(normalizePods("--max-surge", &b.MaxSurge), normalizePods("--prestart", &b.Prestart)); err != nil {
+		return err
+	}
 	problems := append(metavalidation.ValidateLabels(b.Labels, field.NewPath("--canary-label")),
 		apivalidation.ValidateAnnotations(b.Annotations, field.NewPath("--canary-annotation"))...)
 	switch {
@@ -135,6 +148,21 @@ func (b *Batch) normalize() error {
 	case b.Traffic == Share && routed:
 		return fault.Invalid.Errorf("a --weight or a match needs isolated traffic\nLeave out that or --traffic share.")
 	}
+	return b.normalizeOthers()
+}
+
+// normalizePods checks an optional number of pods, which cannot be none.
+func normalizePods(flag string, text *string) error {
+	if *text == "" {
+		return nil
+	}
+	amount, err := workload.ParseAmount(*text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	if *text = string(amount); amount.Of(100) == 0 {
+		return fault.Invalid.Errorf("%s %s allows no pod\nGive at least 1, or leave it out.", flag, amount)
+	}
 	return nil
 }
 
@@ -143,9 +171,11 @@ func (b Batch) internal() rollout.Batch {
 		Source: rollout.Source(b.Source), Size: workload.Amount(b.Replicas), Weight: b.Weight, Matches: b.Matches,
 		Isolate: b.Traffic == Isolate, Share: b.Traffic == Share, IngressDialect: route.Dialect(b.IngressDialect),
 		Tolerance: workload.Amount(b.FailureThreshold), Style: b.Style, PartitionMeans: b.PartitionMeans,
+		MaxSurge: workload.Amount(b.MaxSurge), Prestart: workload.Amount(b.Prestart), AllowOverlap: b.AllowOverlap,
 		Labels: b.Labels, Annotations: b.Annotations, ExpectImages: b.ExpectImages,
 		RetryRejected: b.RetryRejected, Rollback: b.Rollback, Supersede: b.Supersede, ByOwner: b.Promotion == ByOwner, WithConfig: b.WithConfig,
 	}
+	batch.Together = b.Together
 	for _, script := range b.RouteScripts {
 		batch.RouteScripts = append(batch.RouteScripts, network.RouteScript(script))
 	}

@@ -19,6 +19,9 @@ func Run(ctx context.Context, opts Options, plan Plan) (Result, error) {
 	if err := plan.normalize(); err != nil {
 		return refuse(opts, err)
 	}
+	if len(plan.Workloads()) > 0 {
+		return runTogether(ctx, opts, plan)
+	}
 	return run(ctx, opts, step{reason: "PlanRun", do: (&planRun{plan: plan, opts: opts}).do})
 }
 
@@ -149,7 +152,7 @@ func (p *planRun) deliver(ctx context.Context, loop *reconcile.Loop, first rollo
 	if past, err := rollout.Delivered(ctx, loop, delivery.ID, first); err != nil || past {
 		return err
 	}
-	message, err := hold(ctx, loop, release.ClaimHold{Supersede: first.Supersede, Delivery: delivery.ID}, true)
+	message, err := hold(ctx, loop, release.ClaimHold{Supersede: first.Supersede, Delivery: delivery.ID}, true, first.AllowOverlap)
 	if err != nil || loop.DryRun {
 		p.joined = loop.Changed
 		return err

@@ -74,6 +74,7 @@ func (f *fleet) windUp(ctx context.Context, reached int, chosen func(*site) bool
 // takeBack finishes a rollback or an undo at one target or, with undo, takes back its promotion.
 func (f *fleet) takeBack(ctx context.Context, m *site, undo bool) error {
 	opts, delivered := m.options(m.at.ID), false
+	undo = undo || m.at.Standing >= attempt.Undone
 	for _, opts.Workload = range slices.Backward(f.Workloads) {
 		before, _, err := readRecord(ctx, opts, opts.Workload)
 		if err != nil {

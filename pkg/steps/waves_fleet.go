@@ -16,7 +16,6 @@ import (
 	"github.com/canary-step/canary-step/internal/attempt"
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/record"
-	"github.com/canary-step/canary-step/internal/release"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
 
@@ -160,7 +159,7 @@ func (f *fleet) readOne(ctx context.Context, m *site) {
 		records, running = append(records, rec), append(running, template)
 	}
 	m.at = attempt.Last(records, f.id)
-	m.undoable = slices.ContainsFunc(records, func(rec *record.Record) bool { return rec.Promotion != nil && release.OwnsUndo(rec, m.at.ID) })
+	m.undoable = attempt.Undoable(records, m.at.ID)
 	for i, rec := range records {
 		switch wave := rec.Past(m.at.ID).Wave; {
 		case m.at.Standing != attempt.Passed && m.at.Standing != attempt.Refused:
