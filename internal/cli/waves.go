@@ -50,7 +50,7 @@ func wavesAction(in *input, file *plan.Plan) action {
 	step := chooseWaveStep(in)
 	if in.text("after-wave") == "" && !in.on("abort") {
 		readRelease(in, file, &waves)
-	} else if in.refuse("it is only for a run that releases", "dry-run"); in.text("release") == "" || in.on("dry-run") {
+	} else if in.text("release") == "" || in.on("dry-run") {
 		in.failf("--after-wave and --abort act on a release that has begun, and have no dry run\nAdd --release, with the id that its run has printed.")
 	}
 	if argv := file.Delivery.OnAbort; len(argv) > 0 && in.text("after-wave") == "" {

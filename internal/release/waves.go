@@ -58,3 +58,11 @@ func OpenWaveGate(rec *record.Record) (record.Entry, *record.Gate) {
 	}
 	return record.Entry{}, nil
 }
+
+// AwaitedWaveGate names the approval between waves that the workload's record waits for, if any.
+func AwaitedWaveGate(rec *record.Record) string {
+	if entry, gate := OpenWaveGate(rec); gate != nil && gate.Approval && gate.Decision == "" && entry.Wave.Stopped == "" {
+		return gate.Name
+	}
+	return ""
+}
