@@ -94,14 +94,19 @@ func chooseWaveStep(in *input) waveStep {
 
 type answerStep func(context.Context, steps.Options, steps.Answer) (steps.Result, error)
 
-// orWave gives an answer to the gate between two waves, if no release in progress takes it.
+// orWave gives an answer to the gate between two waves, if it names that or no release in progress takes it.
 func orWave(inRelease, betweenWaves answerStep) answerStep {
 	return func(ctx context.Context, opts steps.Options, answer steps.Answer) (steps.Result, error) {
+		if strings.HasPrefix(answer.Gate, steps.WaveGate) {
+			if result, err := betweenWaves(ctx, opts, answer); !errors.Is(err, steps.ErrNoWaveGate) {
+				return result, err
+			}
+		}
 		result, err := inRelease(ctx, opts, answer)
-		if class := fault.Of(err); result.Changed || result.Phase == "" || class != fault.Invalid && class != fault.Lost && (err != nil || result.Step > 0) {
+		if class := fault.Of(err); answer.Gate != "" || result.Changed || result.Phase == "" || class != fault.Invalid && class != fault.Lost {
 			return result, err
 		}
-		if other, failed := betweenWaves(ctx, opts, answer); !errors.Is(failed, steps.ErrNoWaveGate) && (other.Phase != "" || err != nil) {
+		if other, failed := betweenWaves(ctx, opts, answer); !errors.Is(failed, steps.ErrNoWaveGate) {
 			return other, failed
 		}
 		return result, err

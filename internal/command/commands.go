@@ -161,7 +161,7 @@ func All() []Command {
 				"After an interruption, the same command resumes it. At a terminal it prompts for approvals. " +
 				"Where the owner promotes, it runs the plan's promote command, or without one ends as finalize --outcome ready does. " +
 				"A plan with waves runs in each of its targets, and a rerun takes up only those that are unfinished.",
-			Examples: []string{"run -f plan.yaml --image web:2", "run -f waves.yaml --image web:2 --skip eu-2"},
+			Examples: []string{"run -f plan.yaml --image web:2"},
 			Own: slices.Concat([]Flag{planFlag()}, longOnly(sourceFlags()...), []Flag{
 				{Name: "keep", Kind: Switch, Usage: "Keep a failed release for inspection, instead of rolling it back."},
 			}, WaveFlags()),

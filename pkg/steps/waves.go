@@ -61,8 +61,8 @@ type Target struct {
 	Context string
 }
 
-// RunWaves takes a release through every wave. Run again, it takes up only the targets that are unfinished. Only the
-// Config and Namespace of opts are not used.
+// RunWaves takes a release through every wave. Run again, it takes up only the targets that are unfinished. Each
+// target's Config and Namespace take the place of those in opts.
 func RunWaves(ctx context.Context, opts Options, waves Waves) (Result, error) {
 	f, err := newFleet(opts, waves)
 	if err != nil {
@@ -83,7 +83,7 @@ func RunWaves(ctx context.Context, opts Options, waves Waves) (Result, error) {
 	if err != nil && ctx.Err() == nil && fault.Of(err) != fault.Temporary {
 		err = f.afterFailure(ctx, reached, err)
 	}
-	return f.conclude("promoted in "+plural(len(f.live()), "target"), err)
+	return f.conclude(ctx, "promoted in "+plural(len(f.live()), "target"), err)
 }
 
 // RunTarget is one job of an engine's fan-out: it releases one target, if the earlier waves have passed.
@@ -100,7 +100,7 @@ func RunTarget(ctx context.Context, opts Options, waves Waves, name string) (Res
 	only := []*site{m}
 	switch {
 	case m.skipped:
-		return f.conclude(name+" is skipped", nil)
+		return f.conclude(ctx, name+" is skipped", nil)
 	case opts.DryRun:
 		return f.rehearse(ctx, only, Run)
 	}
@@ -117,7 +117,11 @@ func RunTarget(ctx context.Context, opts Options, waves Waves, name string) (Res
 		f.release(ctx, m.wave, only)
 		err = f.verdict(only)
 	}
-	return f.conclude(name+" is promoted", err)
+	result, err := f.conclude(ctx, name+" is promoted", err)
+	if result.Namespace = m.Namespace; m.result != nil {
+		result.StableRevision, result.CanaryRevision, result.Verdict = m.result.StableRevision, m.result.CanaryRevision, m.result.Verdict
+	}
+	return result, err
 }
 
 // AwaitWave is the job between two waves: it succeeds once this wave and the earlier ones have passed, and its bake time
@@ -131,7 +135,7 @@ func AwaitWave(ctx context.Context, opts Options, waves Waves, name string) (Res
 	if i < 0 {
 		return refuse(opts, fault.Invalid.Errorf("the plan has no wave %q\nGive the name of one, such as %s.", name, waves.List[0].Name))
 	}
-	return f.conclude("wave "+name+" has passed", f.gate(ctx, i))
+	return f.conclude(ctx, "wave "+name+" has passed", f.gate(ctx, i))
 }
 
 // AbortWaves is an engine's last job after a failure. It rolls back the release wherever it is in progress and then, if it
@@ -142,7 +146,7 @@ func AbortWaves(ctx context.Context, opts Options, waves Waves) (Result, error) 
 		return refuse(opts, err)
 	}
 	done, err := f.windUp(ctx, len(waves.List), func(*site) bool { return true })
-	return f.conclude(cmp.Or(done, "nothing to roll back"), err)
+	return f.conclude(ctx, cmp.Or(done, "nothing to roll back"), err)
 }
 
 // CheckWaves is CheckPlan for every target that the release has yet to pass.
@@ -171,7 +175,9 @@ func (f *fleet) release(ctx context.Context, wave int, sites []*site) {
 		if f.perform(ctx, m, Run) {
 			f.readOne(ctx, m)
 		}
-		if m.failedHere() || m.at.Standing == attempt.Replaced {
+		// A release that Keep has left in progress shows its failure in no record.
+		judged := !slices.Contains([]fault.Class{fault.None, fault.Invalid, fault.Temporary}, fault.Of(m.failure))
+		if judged || m.failedHere() || m.at.Standing == attempt.Replaced {
 			stop()
 		}
 	})
@@ -185,7 +191,7 @@ func (f *fleet) rehearse(ctx context.Context, sites []*site, step planStep) (Res
 		m.ready = f.perform(ctx, m, step) && m.failure == nil
 	})
 	unready := slices.DeleteFunc(slices.Clone(sites), func(m *site) bool { return m.ready })
-	return f.conclude(plural(len(sites), "target")+" can be released", f.verdict(unready))
+	return f.conclude(ctx, plural(len(sites), "target")+" can be released", f.verdict(unready))
 }
 
 // perform takes the step at a target, if its standing calls for that, and reports whether it did.

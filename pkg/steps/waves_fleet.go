@@ -153,6 +153,12 @@ func (f *fleet) readOne(ctx context.Context, m *site) {
 	var running []string
 	for _, name := range f.Workloads {
 		rec, template, err := readRecord(ctx, opts, name)
+		if ctx.Err() != nil { // A signal is no outage.
+			if m.at.Standing == attempt.Pending && m.changed {
+				m.at.Standing = attempt.Running
+			}
+			return
+		}
 		if m.seen, m.unread = true, err; err != nil {
 			return
 		}

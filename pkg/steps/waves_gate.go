@@ -17,7 +17,10 @@ import (
 	"github.com/canary-step/canary-step/internal/release"
 )
 
-func (w Wave) gateName() string { return "wave-" + w.Name }
+// WaveGate starts the name of the gate after a wave.
+const WaveGate = "wave-"
+
+func (w Wave) gateName() string { return WaveGate + w.Name }
 
 // mayStart returns an error unless the records, as last read, open a wave.
 func (f *fleet) mayStart(wave int) error {
@@ -69,7 +72,10 @@ func (f *fleet) gate(ctx context.Context, i int) error {
 	wave, sites := f.List[i], f.upTo(i)
 	passed := func() error {
 		f.read(ctx, sites)
-		return cmp.Or(f.verdict(sites), f.mayStart(i))
+		if err := cmp.Or(ctx.Err(), f.verdict(sites)); err != nil {
+			return err
+		}
+		return f.mayStart(i)
 	}
 	if f.Retry {
 		f.read(ctx, sites)

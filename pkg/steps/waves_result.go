@@ -2,6 +2,7 @@ package steps
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ func (f *fleet) verdict(sites []*site) error {
 	if f.opts.DryRun {
 		text = worst.Name + " cannot be released: " + worst.aim(err.Error())
 	}
-	if worst.state() == "unreachable" {
+	if worst.state() == "unreachable" && class == fault.Temporary {
 		text = fmt.Sprintf("%s is unreachable: %s\nRun the same command once it is back, or add --skip %[1]s.", worst.Name, fault.Cause(err))
 	}
 	if others := where(behind, func(m *site) bool { return m != worst }); len(others) > 0 {
@@ -110,7 +111,10 @@ func (f *fleet) warnOfUnread(sites []*site) {
 }
 
 // conclude makes the result of a call.
-func (f *fleet) conclude(message string, err error) (Result, error) {
+func (f *fleet) conclude(ctx context.Context, message string, err error) (Result, error) {
+	if ctx.Err() != nil { // What was last read may be out of date, so it decides nothing.
+		err = fault.Temporary.Errorf("release %s was interrupted\nRun the same command to go on, or run with --abort --release %[1]s.", f.id)
+	}
 	result := Result{Release: f.id, Workload: f.opts.Workload, Phase: string(f.phase()), Message: message}
 	if err != nil {
 		result.Message = fault.OneLine(err.Error())

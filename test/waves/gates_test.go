@@ -1,12 +1,15 @@
 package waves
 
 import (
+	"context"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/canary-step/canary-step/pkg/steps"
 	"github.com/canary-step/canary-step/test/memory"
 )
 
@@ -142,4 +145,29 @@ func TestUndoOnlyOwn(t *testing.T) {
 		f.Must(0, "finalize")
 		f.writesNothing(0, own("v5"))
 	})
+}
+
+func TestTheTerminalAnswersBetweenWaves(t *testing.T) {
+	for yes, exit := range map[bool]int{true: 0, false: 11} {
+		onClusters(t, []string{"a"}, head, func(f fleet) {
+			var asked []string
+			f.exits(exit, f.StartStep(func(ctx context.Context, opts steps.Options) (steps.Result, error) {
+				batch := steps.Batch{Replicas: "1", Source: steps.Source{Images: []string{memory.Image("v2")}}}
+				return steps.RunWaves(ctx, opts, steps.Waves{
+					List:    []steps.Wave{{Name: "one", Approve: true, Targets: []steps.Target{{Name: "a", Config: opts.Config, Namespace: opts.Namespace}}}},
+					Version: "v2",
+					Plan: func(context.Context, steps.Target, steps.Options) (steps.Plan, error) {
+						return steps.Plan{Stages: []steps.Stage{{Batch: batch, Approve: true}}}, nil
+					},
+					Ask: func(_ context.Context, question string) (bool, error) {
+						asked = append(asked, strings.Fields(question)[0])
+						return yes || len(asked) == 1, nil
+					},
+				})
+			}, memory.Fault{}))
+			if strings.Join(asked, " ") != "[a] [wave-one]" {
+				t.Errorf("the questions came from %v", asked)
+			}
+		})
+	}
 }

@@ -3,6 +3,7 @@ package waves
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +54,7 @@ func TestARerunUndoesAfterAKillAtEveryWrite(t *testing.T) {
 
 func TestSeveralWorkloadsGoThroughWavesAndBackTogether(t *testing.T) {
 	plan := "settle: 1s\nsteps: [{weight: 50}]\nworkloads:\n  - {workload: deployment/echoserver, image: <<.Image>>}\n" +
-		"  - {workload: deployment/worker, image: <<.Image>>-worker}\n" + twoWaves
+		"  - {workload: deployment/worker, image: <<.Image>>-worker}\n" + undo + "waves: [{targets: [a], approve: true}, {targets: [b]}]"
 	onClusters(t, []string{"a", "b"}, plan, func(f fleet) {
 		for _, c := range f.In {
 			spec := memory.Get[*appsv1.Deployment](c, memory.Name).Spec
@@ -71,10 +72,14 @@ func TestSeveralWorkloadsGoThroughWavesAndBackTogether(t *testing.T) {
 			}
 		}
 		f.In["b"].SetReady("v2-worker", false)
-		f.reports(f.Must(14, f.run), "undone failed", "deployment/worker")
+		run := f.waiting(f.run, time.Hour)
+		f.Must(0, "approve")
+		f.reports(f.exits(14, run), "undone failed", "deployment/worker")
 		allRun("v1")
 		f.In["b"].SetReady("v2-worker", true)
-		f.reports(f.Must(0, f.run+" --retry-rejected"), "passed passed")
+		run = f.waiting(f.run+" --retry-rejected", time.Hour)
+		f.Must(0, "approve --gate wave-1")
+		f.reports(f.exits(0, run), "passed passed")
 		allRun("v2")
 		f.writesNothing(0, f.run)
 	})

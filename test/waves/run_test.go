@@ -254,3 +254,42 @@ func TestBadInputWritesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestASignalLeavesEveryTargetForARerun(t *testing.T) {
+	onFleet(t, threeWaves("bake: 1m", undo), func(f fleet) {
+		interrupt := func(after time.Duration, states string) {
+			run := f.waiting(f.run, after)
+			run.Interrupt()
+			f.reports(f.exits(75, run), states, "was interrupted")
+		}
+		interrupt(time.Second, "running pending pending pending")
+		interrupt(30*time.Second, "passed pending pending pending")
+		result := f.Must(0, f.run)
+		if f.runs("v2 v2 v2 v2"); !strings.HasPrefix(result.Targets[0].Message, "promoted at") {
+			t.Errorf("the first target is shown as %+v", result.Targets[0])
+		}
+	})
+}
+
+func TestAKeptFailureEndsTheQueueToo(t *testing.T) {
+	onFleet(t, head+"waves: [{targets: [a, b], parallel: 1}]", func(f fleet) {
+		f.In["a"].SetReady("v2", false)
+		f.reports(f.Must(14, f.run+" --keep"), "running pending")
+	})
+}
+
+func TestEveryStyleAndKindPasses(t *testing.T) {
+	for keys, kind := range map[string]memory.Kind{"style: surge": memory.Deployment, "style: partition": memory.Deployment, "": memory.StatefulSet} {
+		memory.TestFleet(t, memory.App{Kind: kind}, []string{"a", "b"}, func(t *testing.T, f memory.Fleet) {
+			plan := strings.Replace(head, "deployment/echoserver", f.App().Workload(), 1) + undo + "waves: [{targets: [a], bake: 1m}, {targets: [b]}]\n" + keys
+			run := "run -f " + f.File("plan.yaml", plan) + " --image "
+			if result := f.Must(0, run+memory.Image("v2")); !strings.HasPrefix(result.Targets[0].Message, "promoted at") {
+				t.Errorf("%s %s: the first target is shown as %+v", kind, keys, result.Targets[0])
+			}
+			f.In["b"].SetReady("v3", false)
+			if f.Must(14, run+memory.Image("v3")); f.In["a"].Ready("v2") != 3 || f.In["b"].Ready("v2") != 3 {
+				t.Errorf("%s %s: %d and %d pods are back", kind, keys, f.In["a"].Ready("v2"), f.In["b"].Ready("v2"))
+			}
+		})
+	}
+}

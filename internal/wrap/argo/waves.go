@@ -2,6 +2,7 @@ package argo
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,6 +27,11 @@ func RenderWaves(fleet wrap.Fleet) ([]byte, error) {
 	_, badFlag := toArguments("the plan", fleet.Common)
 	if err := cmp.Or(err, badFlag); err != nil {
 		return nil, err
+	}
+	for i, stage := range fleet.Stages {
+		if _, err := toArguments(fmt.Sprint("step ", i+1), stage.Args); err != nil {
+			return nil, err
+		}
 	}
 	if err := checkText(fleet.Text + fleet.Image); err != nil {
 		return nil, fault.Invalid.Errorf("the plan or canary-step's image %w", err)
