@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// KubeconfigSecret is the parameter that names the Secret whose key KubeconfigKey has the targets' contexts.
-	KubeconfigSecret, KubeconfigKey = "kubeconfig-secret", "kubeconfig"
+	// KubeconfigSecret is the parameter that names the Secret with the targets' contexts.
+	KubeconfigSecret = "kubeconfig-secret"
+	// KubeconfigKey is that Secret's key.
+	KubeconfigKey = "kubeconfig"
 	// KubeconfigDir is where a pod mounts that Secret.
 	KubeconfigDir = "/kubeconfig"
 	// PlanVariable gives a job its plan.
