@@ -22,7 +22,10 @@ spec:
       - {name: pushgateway, value: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
       - {name: image, value: "", description: 'The container image of the new revision. One [CONTAINER=]REF on each line.'}
       - {name: manifest, value: "", description: "A manifest with the workload's new pod template, such as the output of helm template; - is standard input."}
-      - {name: style, value: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+      - {name: style, value: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+      - {name: max-surge, value: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
+      - {name: prestart, value: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
+      - {name: allow-overlap, value: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
       - {name: partition-means, value: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
       - {name: ingress-dialect, value: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
       - {name: route-script, value: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
@@ -108,6 +111,9 @@ spec:
                 - {name: env-secret, value: '{{workflow.parameters.env-secret}}'}
                 - {name: weight, value: '{{workflow.parameters.first-weight}}'}
                 - {name: style, value: '{{workflow.parameters.style}}'}
+                - {name: max-surge, value: '{{workflow.parameters.max-surge}}'}
+                - {name: prestart, value: '{{workflow.parameters.prestart}}'}
+                - {name: allow-overlap, value: '{{workflow.parameters.allow-overlap}}'}
                 - {name: partition-means, value: '{{workflow.parameters.partition-means}}'}
                 - {name: ingress-dialect, value: '{{workflow.parameters.ingress-dialect}}'}
                 - {name: route-script, value: '{{workflow.parameters.route-script}}'}
@@ -179,6 +185,9 @@ spec:
                 - {name: env-secret, value: '{{workflow.parameters.env-secret}}'}
                 - {name: weight, value: '{{workflow.parameters.second-weight}}'}
                 - {name: style, value: '{{workflow.parameters.style}}'}
+                - {name: max-surge, value: '{{workflow.parameters.max-surge}}'}
+                - {name: prestart, value: '{{workflow.parameters.prestart}}'}
+                - {name: allow-overlap, value: '{{workflow.parameters.allow-overlap}}'}
                 - {name: partition-means, value: '{{workflow.parameters.partition-means}}'}
                 - {name: ingress-dialect, value: '{{workflow.parameters.ingress-dialect}}'}
                 - {name: route-script, value: '{{workflow.parameters.route-script}}'}
@@ -272,6 +281,9 @@ spec:
                 - {name: files-secret, value: '{{workflow.parameters.files-secret}}'}
                 - {name: env-secret, value: '{{workflow.parameters.env-secret}}'}
                 - {name: style, value: '{{workflow.parameters.style}}'}
+                - {name: max-surge, value: '{{workflow.parameters.max-surge}}'}
+                - {name: prestart, value: '{{workflow.parameters.prestart}}'}
+                - {name: allow-overlap, value: '{{workflow.parameters.allow-overlap}}'}
                 - {name: partition-means, value: '{{workflow.parameters.partition-means}}'}
                 - {name: ingress-dialect, value: '{{workflow.parameters.ingress-dialect}}'}
                 - {name: route-script, value: '{{workflow.parameters.route-script}}'}

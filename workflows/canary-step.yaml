@@ -12,7 +12,10 @@ spec:
           - {name: replicas, default: "", description: "The number of canary replicas, or a percentage of the workload's replicas, rounded up. If empty: the weight, as a percentage."}
           - {name: weight, default: "", description: Also route this percentage of the traffic to the canary.}
           - {name: traffic, default: "", description: 'When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). If empty: isolate where there is a route.'}
-          - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+          - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+          - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
+          - {name: prestart, default: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
+          - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: partition-means, default: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
           - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
           - {name: route-script, default: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
@@ -56,6 +59,9 @@ spec:
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
           - "--traffic={{=replace(inputs.parameters['traffic'], '$', '$$')}}"
           - "--style={{=replace(inputs.parameters['style'], '$', '$$')}}"
+          - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
+          - "--prestart={{=replace(inputs.parameters['prestart'], '$', '$$')}}"
+          - "--allow-overlap={{=replace(inputs.parameters['allow-overlap'], '$', '$$')}}"
           - "--partition-means={{=replace(inputs.parameters['partition-means'], '$', '$$')}}"
           - "--ingress-dialect={{=replace(inputs.parameters['ingress-dialect'], '$', '$$')}}"
           - "--route-script={{=replace(inputs.parameters['route-script'], '$', '$$')}}"
@@ -143,6 +149,7 @@ spec:
           - {name: if-exists, default: "", description: 'Succeed if the workload does not exist yet, such as before the first install. true or false.'}
           - {name: delivering, default: "", description: 'Say that this run delivers the template before its first batch, so that an unchanged one counts as a revert. true or false.'}
           - {name: supersede, default: "", description: "Take over the workload from another run, and end that run's release first. true or false."}
+          - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -170,6 +177,7 @@ spec:
           - "--if-exists={{=replace(inputs.parameters['if-exists'], '$', '$$')}}"
           - "--delivering={{=replace(inputs.parameters['delivering'], '$', '$$')}}"
           - "--supersede={{=replace(inputs.parameters['supersede'], '$', '$$')}}"
+          - "--allow-overlap={{=replace(inputs.parameters['allow-overlap'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -240,7 +248,10 @@ spec:
           - {name: replicas, default: "", description: "The number of canary replicas, or a percentage of the workload's replicas, rounded up. If empty: the weight, as a percentage."}
           - {name: weight, default: "", description: Also route this percentage of the traffic to the canary.}
           - {name: traffic, default: "", description: 'When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). If empty: isolate where there is a route.'}
-          - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+          - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+          - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
+          - {name: prestart, default: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
+          - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: partition-means, default: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
           - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
           - {name: route-script, default: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
@@ -283,6 +294,9 @@ spec:
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
           - "--traffic={{=replace(inputs.parameters['traffic'], '$', '$$')}}"
           - "--style={{=replace(inputs.parameters['style'], '$', '$$')}}"
+          - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
+          - "--prestart={{=replace(inputs.parameters['prestart'], '$', '$$')}}"
+          - "--allow-overlap={{=replace(inputs.parameters['allow-overlap'], '$', '$$')}}"
           - "--partition-means={{=replace(inputs.parameters['partition-means'], '$', '$$')}}"
           - "--ingress-dialect={{=replace(inputs.parameters['ingress-dialect'], '$', '$$')}}"
           - "--route-script={{=replace(inputs.parameters['route-script'], '$', '$$')}}"
@@ -842,7 +856,10 @@ spec:
           - {name: replicas, default: "", description: "The number of canary replicas, or a percentage of the workload's replicas, rounded up. If empty: the weight, as a percentage."}
           - {name: weight, default: "", description: Also route this percentage of the traffic to the canary.}
           - {name: traffic, default: "", description: 'When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). If empty: isolate where there is a route.'}
-          - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+          - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
+          - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
+          - {name: prestart, default: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
+          - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: partition-means, default: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
           - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
           - {name: route-script, default: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
@@ -934,6 +951,9 @@ spec:
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
           - "--traffic={{=replace(inputs.parameters['traffic'], '$', '$$')}}"
           - "--style={{=replace(inputs.parameters['style'], '$', '$$')}}"
+          - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
+          - "--prestart={{=replace(inputs.parameters['prestart'], '$', '$$')}}"
+          - "--allow-overlap={{=replace(inputs.parameters['allow-overlap'], '$', '$$')}}"
           - "--partition-means={{=replace(inputs.parameters['partition-means'], '$', '$$')}}"
           - "--ingress-dialect={{=replace(inputs.parameters['ingress-dialect'], '$', '$$')}}"
           - "--route-script={{=replace(inputs.parameters['route-script'], '$', '$$')}}"
@@ -1531,6 +1551,7 @@ spec:
         parameters:
           - {name: outcome, default: "", description: 'How to end the release. If empty: promote.'}
           - {name: force, default: "", description: 'Roll back without waiting for the stable pods or the gateways, even if only the canary pods are healthy. true or false.'}
+          - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -1556,6 +1577,7 @@ spec:
           - --results-dir=/results
           - "--outcome={{=replace(inputs.parameters['outcome'], '$', '$$')}}"
           - "--force={{=replace(inputs.parameters['force'], '$', '$$')}}"
+          - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"

@@ -44,7 +44,13 @@ inputs:
   traffic:
     description: '(check, scale-batch, stage) When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). Give isolate|share. Default: isolate where there is a route.'
   style:
-    description: '(check, scale-batch, stage) How pods are updated: a second Deployment runs beside the stable pods (canary), some of them are replaced (partition), or a CollaSet''s pods are chosen by label (label). Give canary|partition|label. Default: canary for a Deployment, label for a CollaSet, else partition.'
+    description: '(check, scale-batch, stage) How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet''s pods are chosen by label (label). Give canary|surge|partition|label. Default: canary for a Deployment, label for a CollaSet, else partition.'
+  max-surge:
+    description: '(check, scale-batch, stage, finalize) How many pods above the replica count a promotion in surge style may run. Give N|N%. Default: 100%, or the Deployment''s own if there is no room.'
+  prestart:
+    description: (check, scale-batch, stage) The size of the next batch. Its pods start once this batch has its traffic, and share that traffic. Give N|N%.
+  allow-overlap:
+    description: (check, hold, scale-batch, stage) Let two versions run together, although the Deployment's strategy is Recreate. Give true or false.
   partition-means:
     description: '(check, scale-batch, stage) Whether a CollaSet''s partition counts the updated pods or those that are kept. Give updated|kept. Default: what the cluster''s schema says.'
   ingress-dialect:
@@ -262,6 +268,9 @@ runs:
         INPUT_WEIGHT: ${{ inputs.weight }}
         INPUT_TRAFFIC: ${{ inputs.traffic }}
         INPUT_STYLE: ${{ inputs.style }}
+        INPUT_MAX_SURGE: ${{ inputs.max-surge }}
+        INPUT_PRESTART: ${{ inputs.prestart }}
+        INPUT_ALLOW_OVERLAP: ${{ inputs.allow-overlap }}
         INPUT_PARTITION_MEANS: ${{ inputs.partition-means }}
         INPUT_INGRESS_DIALECT: ${{ inputs.ingress-dialect }}
         INPUT_ROUTE_SCRIPT: ${{ inputs.route-script }}

@@ -1,6 +1,8 @@
 # yaml-language-server: $schema=../../schema/plan.schema.json
 # Three weights, each judged by the new pods' share of errors.
 workload: deployment/web
+style: surge     # the promotion keeps the verified pods
+prestart: true   # the next step's pods start while this one is verified
 steps:
   - {weight: 10, verify: true}
   - {weight: 30, verify: true}

@@ -29,6 +29,7 @@ func newArgo(ctx context.Context, app *harness.App, out *log.Logger) (driver, er
 
 func (d workflows) release(ctx context.Context, r release) error {
 	parameters := argo.Parameters{
+		"style":    style,
 		"workload": d.app.Workload, "first-weight": strconv.Itoa(r.weights[0]), "second-weight": strconv.Itoa(r.weights[1]),
 		"prometheus": argo.PrometheusURL, "query": errorRatio, "max": maxErrorRatio, "interval": "1s", "min-duration": "8s",
 	}

@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	style    = "surge"
 	replicas = 5
 	rate     = 200 // requests a second
 )

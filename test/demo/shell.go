@@ -27,7 +27,7 @@ type shell struct {
 
 func newShell(app *harness.App, out *log.Logger) *shell {
 	s := &shell{app: app, out: out}
-	out.Printf("$ export %s %s", s.export("WORKLOAD", app.Workload), s.export("PROMETHEUS", harness.PrometheusURL))
+	out.Printf("$ export %s %s %s", s.export("WORKLOAD", app.Workload), s.export("STYLE", style), s.export("PROMETHEUS", harness.PrometheusURL))
 	out.Printf("$ export %s", s.export("REQUESTS", "http_requests_total")+" "+s.export("ERRORS", `http_requests_total{code=~"5.."}`))
 	// A wide margin needs few requests, which keeps the demo short.
 	out.Printf("$ export %s %s %s %s", s.export("MARGIN", "5%"), s.export("WARM_UP", "2s"), s.export("MIN_DURATION", "8s"), s.export("INTERVAL", "1s"))

@@ -62,6 +62,7 @@ func (d tektonDriver) release(ctx context.Context, r release) error {
 
 func (d tektonDriver) start(ctx context.Context, r release) (*tekton.Run, error) {
 	params := map[string]string{
+		"style": style,
 		"image": harness.Image(r.version), "prometheus": tekton.PrometheusURL, "query": errorRatio, "max": maxErrorRatio,
 		"interval": "1s", "min-duration": "8s",
 	}

@@ -105,7 +105,7 @@ func chaosSteps(k kind, p chaosProvider) []chaosStep {
 			time.Sleep(time.Until(c.inProgress().Expires))
 		}},
 	}
-	if k.Resource != harness.Deployments {
+	if !k.adds {
 		steps = append(steps, chaosStep{
 			name: "batch-back", before: after(chaosStart + " --traffic share"), line: "scale-batch --release a --rollback --replicas 100%",
 			ends: func(c *chaosRig) { c.now(c.Running(c.old, c.replicas, c.replicas), c.Running(c.new, 0, 0)) },

@@ -31,9 +31,9 @@ func (k kind) deploySimulated(t *testing.T, replicas int32, edits ...func(*appsv
 	return simulate(t, fixture)
 }
 
-func canaryDeployment() kind    { return kinds()[0] }
-func partitionDeployment() kind { return kinds()[1] }
-func statefulSet() kind         { return kinds()[2] }
+func canaryDeployment() kind    { return kindNamed("Deployment") }
+func partitionDeployment() kind { return kindNamed("PartitionDeployment") }
+func statefulSet() kind         { return kindNamed("StatefulSet") }
 
 // restartAll is kubectl rollout restart for the namespace, which refuses the Deployments that are paused.
 func (r *rig) restartAll() {

@@ -198,11 +198,21 @@ func TestRunAwaitsAnImageAndRollsBackInBatches(t *testing.T) {
 }
 
 func TestBlueGreen(t *testing.T) {
+	t.Parallel()
+	t.Run("surge", func(t *testing.T) { blueGreen(t, kindNamed("SurgeDeployment"), "style: surge", 2) })
+	t.Run("no style", func(t *testing.T) { blueGreen(t, kindNamed("Deployment"), "", 4) })
+}
+
+func blueGreen(t *testing.T, k kind, style string, starts int) {
 	r := deployForLoad(t, harness.NewFixture(2))
-	blue, traffic := r.podNames("v1"), r.load(fullLoad)
-	run, _ := r.startPlan(" --plan " + filepath.Join(r.Root, "examples/plans/blue-green.yaml") + image("v2"))
+	example, err := os.ReadFile(filepath.Join(r.Root, "examples/plans/blue-green.yaml"))
+	r.must(err)
+	plan := filepath.Join(t.TempDir(), "plan.yaml")
+	r.must(os.WriteFile(plan, []byte(strings.Replace(string(example), "style: surge", style, 1)), 0o600))
+	blue, traffic, counts := r.podNames("v1"), r.load(fullLoad), r.countPods()
+	run, _ := r.startPlan(" --plan " + plan + image("v2"))
 	r.await(r.atPlanGate("step-1"))
-	r.now(r.Canary("v2", 2), r.Running("v1", 2, 2))
+	r.now(k.batch(r.App, "v2", 2), r.Running("v1", 2, 2))
 	r.splits(r.Request(harness.Path, "x-preview", "yes"), 100)
 	equal(t, "answers from v2 before the switch", traffic.Snapshot().Versions["v2"], 0)
 
@@ -215,6 +225,7 @@ func TestBlueGreen(t *testing.T) {
 	equal(t, "the old pods", r.podNames("v1"), blue)
 	r.step("approve --gate step-2")
 	result := r.planPromoted(run)
+	equal(t, "pods that were started", counts().Created, starts)
 	equal(t, "answers from v1 after the switch", r.lostNothing(switched).Versions["v1"], 0)
 	r.lostNothing(traffic)
 	for _, write := range result.Writes {

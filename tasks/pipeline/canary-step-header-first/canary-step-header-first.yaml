@@ -55,10 +55,27 @@ spec:
   params:
   - default: ""
     description: 'How pods are updated: a second Deployment runs beside the stable
-      pods (canary), some of them are replaced (partition), or a CollaSet''s pods
-      are chosen by label (label). Takes canary|partition|label. Default: canary for
-      a Deployment, label for a CollaSet, else partition.'
+      pods (canary), the Deployment keeps the added pods at the promotion (surge),
+      some stable pods are replaced (partition), or a CollaSet''s pods are chosen
+      by label (label). Takes canary|surge|partition|label. Default: canary for a
+      Deployment, label for a CollaSet, else partition.'
     name: style
+    type: string
+  - default: ""
+    description: 'How many pods above the replica count a promotion in surge style
+      may run. Takes N|N%. Default: 100%, or the Deployment''s own if there is no
+      room.'
+    name: max-surge
+    type: string
+  - default: ""
+    description: The size of the next batch. Its pods start once this batch has its
+      traffic, and share that traffic. Takes N|N%.
+    name: prestart
+    type: string
+  - default: ""
+    description: Let two versions run together, although the Deployment's strategy
+      is Recreate. true or false.
+    name: allow-overlap
     type: string
   - default: ""
     description: 'Whether a CollaSet''s partition counts the updated pods or those
@@ -461,6 +478,12 @@ spec:
       value: "true"
     - name: style
       value: $(params.style)
+    - name: max-surge
+      value: $(params.max-surge)
+    - name: prestart
+      value: $(params.prestart)
+    - name: allow-overlap
+      value: $(params.allow-overlap)
     - name: partition-means
       value: $(params.partition-means)
     - name: ingress-dialect
@@ -539,6 +562,12 @@ spec:
       value: "true"
     - name: style
       value: $(params.style)
+    - name: max-surge
+      value: $(params.max-surge)
+    - name: prestart
+      value: $(params.prestart)
+    - name: allow-overlap
+      value: $(params.allow-overlap)
     - name: partition-means
       value: $(params.partition-means)
     - name: ingress-dialect
@@ -659,6 +688,12 @@ spec:
       value: "true"
     - name: style
       value: $(params.style)
+    - name: max-surge
+      value: $(params.max-surge)
+    - name: prestart
+      value: $(params.prestart)
+    - name: allow-overlap
+      value: $(params.allow-overlap)
     - name: partition-means
       value: $(params.partition-means)
     - name: ingress-dialect

@@ -19,6 +19,7 @@ spec:
   - --if-exists=$(params.if-exists)
   - --delivering=$(params.delivering)
   - --supersede=$(params.supersede)
+  - --allow-overlap=$(params.allow-overlap)
   - --workload=$(params.workload)
   - --namespace=$(params.namespace)
   - --release=$(params.release)
@@ -59,6 +60,11 @@ spec:
     description: Take over the workload from another run, and end that run's release
       first. true or false.
     name: supersede
+    type: string
+  - default: ""
+    description: Let two versions run together, although the Deployment's strategy
+      is Recreate. true or false.
+    name: allow-overlap
     type: string
   - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.

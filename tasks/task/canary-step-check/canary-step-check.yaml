@@ -34,10 +34,27 @@ spec:
     type: string
   - default: ""
     description: 'How pods are updated: a second Deployment runs beside the stable
-      pods (canary), some of them are replaced (partition), or a CollaSet''s pods
-      are chosen by label (label). Takes canary|partition|label. Default: canary for
-      a Deployment, label for a CollaSet, else partition.'
+      pods (canary), the Deployment keeps the added pods at the promotion (surge),
+      some stable pods are replaced (partition), or a CollaSet''s pods are chosen
+      by label (label). Takes canary|surge|partition|label. Default: canary for a
+      Deployment, label for a CollaSet, else partition.'
     name: style
+    type: string
+  - default: ""
+    description: 'How many pods above the replica count a promotion in surge style
+      may run. Takes N|N%. Default: 100%, or the Deployment''s own if there is no
+      room.'
+    name: max-surge
+    type: string
+  - default: ""
+    description: The size of the next batch. Its pods start once this batch has its
+      traffic, and share that traffic. Takes N|N%.
+    name: prestart
+    type: string
+  - default: ""
+    description: Let two versions run together, although the Deployment's strategy
+      is Recreate. true or false.
+    name: allow-overlap
     type: string
   - default: ""
     description: 'Whether a CollaSet''s partition counts the updated pods or those
@@ -219,6 +236,9 @@ spec:
     - --weight=$(params.weight)
     - --traffic=$(params.traffic)
     - --style=$(params.style)
+    - --max-surge=$(params.max-surge)
+    - --prestart=$(params.prestart)
+    - --allow-overlap=$(params.allow-overlap)
     - --partition-means=$(params.partition-means)
     - --ingress-dialect=$(params.ingress-dialect)
     - --route-script=$(params.route-script)

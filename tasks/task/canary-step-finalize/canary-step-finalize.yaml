@@ -28,6 +28,12 @@ spec:
     name: force
     type: string
   - default: ""
+    description: 'How many pods above the replica count a promotion in surge style
+      may run. Takes N|N%. Default: 100%, or the Deployment''s own if there is no
+      room.'
+    name: max-surge
+    type: string
+  - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
     name: workload
     type: string
@@ -125,6 +131,7 @@ spec:
     - finalize
     - --outcome=$(params.outcome)
     - --force=$(params.force)
+    - --max-surge=$(params.max-surge)
     - --workload=$(params.workload)
     - --namespace=$(params.namespace)
     - --release=$(params.release)

@@ -39,6 +39,11 @@ spec:
     name: supersede
     type: string
   - default: ""
+    description: Let two versions run together, although the Deployment's strategy
+      is Recreate. true or false.
+    name: allow-overlap
+    type: string
+  - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
     name: workload
     type: string
@@ -138,6 +143,7 @@ spec:
     - --if-exists=$(params.if-exists)
     - --delivering=$(params.delivering)
     - --supersede=$(params.supersede)
+    - --allow-overlap=$(params.allow-overlap)
     - --workload=$(params.workload)
     - --namespace=$(params.namespace)
     - --release=$(params.release)

@@ -17,7 +17,7 @@ nodes_start() {
 ---
 apiVersion: v1
 kind: Node
-metadata: {name: sim-$i, labels: {lab/simulated: "true"}}
+metadata: {name: sim-$i, labels: {lab/simulated: "true", kubernetes.io/hostname: sim-$i}}
 spec: {taints: [{key: lab/simulated, effect: NoSchedule}]}
 status:
   allocatable: {cpu: 64, memory: 256Gi, pods: 2000}
