@@ -129,7 +129,7 @@ func (r *Result) describe(snap *reconcile.Snapshot) {
 	r.Together = release.GroupOf(snap.Record, "").Workloads
 	rel := snap.Release
 	if r.Held, r.Frozen = snap.Held, snap.Record.Frozen; rel == nil {
-		if snap.TemplateWaits() {
+		if r.Gate = release.AwaitedWaveGate(snap.Record); snap.TemplateWaits() {
 			r.HeldImages = snap.Template.Images()
 		}
 		if snap.Record.Phase() == record.Held {
