@@ -16,22 +16,22 @@ func (snap *Snapshot) Wanted() int {
 	return snap.PodsFor(snap.Release.Batches[len(snap.Release.Batches)-1].Replicas)
 }
 
-// Size is how many new pods a style that adds them is to run: Needed, or more with a prestart.
+// Size is how many pods a canary is to have that is resized both ways: Needed, or more with a prestart. For any other it is zero.
 func (snap *Snapshot) Size() int {
-	if rel := snap.Release; rel.Prestart != "" && rel.Isolated {
+	switch rel := snap.Release; {
+	case rel.Prestart != "" && rel.Isolated:
 		return max(snap.Needed(), min(snap.Count(rel.Prestart), snap.Surging(rel.MaxSurge)))
+	case rel.Prestart != "" || snap.KeepsPods():
+		return snap.Needed()
 	}
-	return snap.Needed()
+	return 0
 }
 
-// Needed is the size of the current batch. Where the canary also shrinks with the replica count, it is that of the
-// largest batch so far, and at least what its weight needs.
+// Needed is the size of the largest batch so far at today's replica count, and at least what the weight needs.
 func (snap *Snapshot) Needed() int {
-	size := snap.Wanted()
-	if snap.KeepsPods() {
-		for _, batch := range snap.Release.Batches {
-			size = max(size, snap.Count(batch.Replicas), snap.Load().Needs(snap.Release.Traffic.Weight))
-		}
+	size := snap.Load().Needs(snap.Release.Traffic.Weight)
+	for _, batch := range snap.Release.Batches {
+		size = max(size, snap.Count(batch.Replicas))
 	}
 	return size
 }

@@ -32,6 +32,8 @@ type Marker struct {
 	Epoch          int64   `json:"epoch"`
 	StableRevision string  `json:"stableRevision,omitempty"`
 	Network        Network `json:"network"`
+	// Promoted is set once a Service may select the pods that a promotion keeps, and no others.
+	Promoted bool `json:"promoted,omitempty"`
 	// Delivered is kept on the workload only.
 	Delivered bool `json:"-"`
 	// Shift does for each traffic step, on routes, what Epoch does for each owner.
@@ -47,6 +49,7 @@ func (r *Record) Marker() Marker {
 	return Marker{
 		FormatVersion: version, Workload: r.Workload, Release: r.Release.ID, Epoch: r.Epoch,
 		StableRevision: r.Release.Rollout.StableRevision, Network: r.Release.Network, Delivered: r.Release.Delivered,
+		Promoted: r.Release.Promoted && r.Release.Rollout.Style.Traits().KeepsPods,
 	}
 }
 

@@ -29,7 +29,33 @@ func keepPods(ctx context.Context, loop *reconcile.Loop, ending record.Phase) er
 		return err
 	}
 	// The workload gets ready for the adoption while the gateways settle.
-	return loop.Run(ctx, adopt(false), reconcile.Settled(until), adopt(true), roll, network.Unpin, removeCopies)
+	for _, reconciler := range []reconcile.Reconciler{adopt(false), reconcile.Settled(until), adopt(true), roll} {
+		if err := loop.Run(ctx, reconcile.InOrder(widenIfTooFew, reconciler)); err != nil {
+			return err
+		}
+	}
+	return loop.Run(ctx, removeUnadopted)
+}
+
+// widenIfTooFew gives the Services their old pods back if the new ones fail, as they may when they first get all the traffic.
+func widenIfTooFew(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	if newCarryAll(snap) {
+		return kube.Move{}, nil
+	}
+	return network.Widen(ctx, snap)
+}
+
+func newCarryAll(snap *reconcile.Snapshot) bool {
+	ready := len(snap.New.Ready())
+	return ready > 0 && snap.Load().Carries(ready) == 100
+}
+
+// removeUnadopted is for a workload that someone has resumed or edited, so that it has made pods of its own.
+func removeUnadopted(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	if len(snap.Copies) > 0 {
+		return reconcile.InOrder(network.Widen, removeCopies)(ctx, snap)
+	}
+	return kube.Move{}, nil
 }
 
 // fill leaves the pods for which there is no room to the workload's own rollout, which frees some by stopping old ones.
@@ -44,8 +70,7 @@ func fill(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 
 // selectNew gives the Services the new pods: alone if those can take all the traffic, and else beside the old ones.
 func selectNew(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
-	ready := len(snap.New.Ready())
-	if !snap.Release.Isolated || !snap.Adoptable || ready == 0 {
+	if !snap.Release.Isolated || !snap.Adoptable || !newCarryAll(snap) {
 		return network.Unpin(ctx, snap)
 	}
 	if snap.Release.Traffic.Weight == 100 {
@@ -54,7 +79,7 @@ func selectNew(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error)
 	// A cloud load balancer may drop the endpoints that a Service loses before it has those that it gains.
 	if cloud, err := network.BehindCloud(ctx, snap); err != nil {
 		return kube.Move{}, err
-	} else if cloud || ready < snap.Replicas {
+	} else if cloud || len(snap.New.Ready()) < snap.Replicas {
 		return network.Unpin(ctx, snap)
 	}
 	return network.PinNew(ctx, snap)

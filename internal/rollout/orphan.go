@@ -24,6 +24,7 @@ func findOrphan(ctx context.Context, snap *reconcile.Snapshot, selector string) 
 	objects := slices.Concat([]*kube.Object{snap.Object}, snap.Copies, services)
 	var newest *record.Marker
 	var net record.Network
+	var promoted bool
 	scan := func(objects ...*kube.Object) error {
 		for _, obj := range objects {
 			if obj == nil {
@@ -34,7 +35,7 @@ func findOrphan(ctx context.Context, snap *reconcile.Snapshot, selector string) 
 				return err
 			}
 			if marker != nil {
-				newest, net = cmp.Or(newest, marker), net.Union(marker.Network)
+				newest, net, promoted = cmp.Or(newest, marker), net.Union(marker.Network), promoted || marker.Promoted
 			}
 		}
 		return nil
@@ -60,6 +61,7 @@ func findOrphan(ctx context.Context, snap *reconcile.Snapshot, selector string) 
 	// Only a marker on the workload itself says that its template and its hold are ours to undo.
 	if rel.Unchanged = !record.IsMarked(snap.Object) || snap.Record.Ended(rel.ID); !rel.Unchanged {
 		rel.Rollout.StableRevision, rel.Delivered = newest.StableRevision, newest.Delivered
+		rel.Promoted, rel.Rollout.Overlap = promoted, snap.Recreates && !snap.Replaces() // Two versions run together already.
 	}
 	if slices.ContainsFunc(net.Routes, func(r record.Route) bool { return r.Dialect == route.Script }) {
 		return rel, nil // The script went with the record, so the traffic cannot go back in turns.

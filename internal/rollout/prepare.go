@@ -113,7 +113,7 @@ func Unsplit(ctx context.Context, loop *reconcile.Loop) error {
 		return err
 	}
 	loop = loop.To(release.Share)
-	if err := Advance(ctx, loop, network.Unpin, stopSplitting); err != nil {
+	if err := Advance(ctx, loop, dropPrestarted, network.Unpin, stopSplitting); err != nil {
 		return err
 	}
 	until, err := drain(ctx, loop, true)

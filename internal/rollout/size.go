@@ -16,8 +16,7 @@ import (
 // not wait for the pods. It brings back no canary that someone has removed, since that must fail a verification.
 func Resize(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 	rel := snap.Release
-	if !snap.KeepsPods() && rel.Prestart == "" || snap.Replaces() || snap.Planned == 0 || snap.Planned == snap.Size() ||
-		rel.Ending != "" || rel.Stopped != "" || rel.Frozen != "" {
+	if snap.Size() == 0 || snap.Planned == 0 || snap.Planned == snap.Size() || rel.Ending != "" || rel.Stopped != "" || rel.Frozen != "" {
 		return kube.Move{}, nil
 	}
 	// A batch that was killed may have recorded its size, and not yet have pinned the Services.
@@ -38,6 +37,17 @@ func Prestart(ctx context.Context, loop *reconcile.Loop, batch Batch) error {
 		}
 		return snap.Save(func(rel *record.Release) { rel.Prestart = batch.Prestart })
 	}, Resize)
+}
+
+// dropPrestarted comes before the traffic is shared, when each new pod gets its part of it.
+func dropPrestarted(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	switch size := snap.Size(); {
+	case snap.Release.Prestart == "" || len(snap.New) <= size && snap.Planned <= size:
+		return kube.Move{}, nil
+	case snap.Planned > size:
+		return reconcile.Writes(snap.Next(workload.Batch)), nil
+	}
+	return kube.Move{Waiting: "the pods that were started early have yet to be deleted"}, nil
 }
 
 // validateSize checks the flags that say how many pods may run.

@@ -17,7 +17,8 @@ import (
 // watcher is verify's eye on the cluster: it checks drift and pod health, between measurements too.
 type watcher struct {
 	*reconcile.Loop
-	seen map[string]podMemory
+	seen   map[string]podMemory
+	judged judged
 	// since and until bound the window. unsaved is its digest, until its start is in the record.
 	since, until time.Time
 	shortest     time.Duration
@@ -80,6 +81,8 @@ func (v *watcher) Observe(ctx context.Context) (analysis.Subject, []analysis.Fin
 		return analysis.Subject{}, nil, err
 	}
 	subject := SubjectOf(snap)
+	v.judged.look(snap)
+	subject.CanaryPods, subject.Tolerated = v.judged.pods.Names(), v.judged.tolerated+v.judged.joined
 	subject.Since, subject.Until, subject.Shortest = v.since, v.until, v.shortest
 	return subject, []analysis.Finding{v.health(snap)}, nil
 }
@@ -125,14 +128,14 @@ func (v *watcher) health(snap *reconcile.Snapshot) analysis.Finding {
 			faults, finding.Detail = faults+1, max(finding.Detail, memory.fault)
 		}
 	}
-	ready, tolerated := len(snap.New.Ready()), snap.Release.Tolerance.Of(len(snap.New))
+	ready, tolerated := len(snap.New.Ready()), v.judged.tolerated
 	counts := fmt.Sprintf("%d of %d new pods are ready", ready, max(snap.Planned, len(snap.New)))
 	switch {
 	case faults > tolerated:
 		finding.Verdict = analysis.Fail
 	case ready == 0 && !snap.Release.Traffic.IsZero():
 		finding.Verdict, finding.Detail = analysis.Fail, "no new pod is ready for the traffic that they get"
-	case ready == 0 || ready+tolerated < awaited(snap):
+	case ready == 0 || ready+tolerated < v.judged.awaited:
 		finding.Verdict, finding.Detail = analysis.Inconclusive, counts
 	default:
 		finding.Detail = counts
@@ -151,12 +154,4 @@ func (m podMemory) next(pod *workload.Pod, shifted time.Time) podMemory {
 	}
 	m.wasReady = m.wasReady || pod.Ready()
 	return m
-}
-
-// awaited is how many new pods must be ready. Those of a prestart need not be.
-func awaited(snap *reconcile.Snapshot) int {
-	if snap.Release.Prestart != "" {
-		return min(snap.Planned, snap.Needed())
-	}
-	return snap.Planned
 }

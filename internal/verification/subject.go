@@ -15,9 +15,6 @@ func SubjectOf(snap *reconcile.Snapshot) analysis.Subject {
 		StableRevision: snap.StableRevision, CanaryRevision: snap.NewRevision, StablePods: snap.Stable.Names(), CanaryPods: snap.New.Names(),
 		Shared: !snap.Release.Isolated, Tolerated: snap.Release.Tolerance.Of(len(snap.New)),
 	}
-	if ready := snap.New.Ready(); snap.Release.Prestart != "" && len(ready) >= awaited(snap) {
-		subject.CanaryPods = ready.Names() // A pod that is still starting has no metrics to miss.
-	}
 	switch traffic := snap.Release.Traffic; {
 	case len(traffic.Matches) > 0:
 		subject.Incomparable = "matched requests are no random sample"

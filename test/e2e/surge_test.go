@@ -112,7 +112,7 @@ func TestSurgeFollowsAnAutoscaler(t *testing.T) {
 		r.await(r.Running("v1", replicas, replicas), r.Running("v2", canary, canary))
 	}
 	traffic := r.load(lightLoad)
-	r.step("scale-batch --weight 50 " + surge + image("v2"))
+	r.step("scale-batch --release r1 --weight 50 " + surge + image("v2"))
 	gate := r.atGate()
 	rescale(4, 2)
 	rescale(2, 1)
@@ -162,7 +162,7 @@ func TestSurgeWithIstioSubsets(t *testing.T) {
 	routes, policy := demoRoutes(mainRule), demoPolicy(name, mainSubset)
 	r.step("scale-batch --replicas 1 --weight 20 --settle 0s " + surge + image("v2"))
 	r.now(r.subsetsSplit("v1", "v2"))
-	r.writtenInOrder(r.promotesAndKeeps("--settle 0s"), `replicasets.*"replicas"`, `destinationrules.*`+r.revision("v2"), `virtualservices.*"http"`, "desired-replicas")
+	r.writtenInOrder(r.step("finalize --settle 0s"), `destinationrules.*`+r.revision("v2"), `virtualservices.*"http"`, "desired-replicas")
 	r.istioClean("v2", routes, policy)
 }
 

@@ -38,7 +38,7 @@ const (
 type Goal struct {
 	Aim   Aim
 	Count int
-	// Size, if larger than Count, is how many pods a Batch adds. The others need not be ready.
+	// Size, if set, is exactly how many pods a Batch adds. Only Count of them must be ready.
 	Size int
 	// MaxSurge is how many pods above the replica count a promotion may run. Empty means as many again.
 	MaxSurge Amount

@@ -126,7 +126,7 @@ func (c *canary) Next(goal core.Goal) kube.Move {
 }
 
 func (c *canary) batch(goal core.Goal) kube.Move {
-	size := max(goal.Count, goal.Size, c.state.Planned)
+	size := max(goal.Count, cmp.Or(goal.Size, c.state.Planned))
 	switch {
 	case c.copy != nil && c.outdated(), c.copy == nil && len(c.state.New) > 0:
 		return c.retire()

@@ -177,16 +177,10 @@ func (g *surge) add(goal core.Goal, size int) kube.Move {
 	return kube.Move{Changes: kube.Create(kube.ReplicaSets, set, fmt.Sprintf("create it, to run %d of the new pods", size))}
 }
 
-// labelsOutside are the ReplicaSet's own labels until the promotion: its pods', without those that the selector names.
+// labelsOutside are the ReplicaSet's own labels until the promotion. With any of its pods' other labels, a Deployment that
+// selects by those could adopt it.
 func (g *surge) labelsOutside(hash string) map[string]string {
-	own, selector := labels.Merge(g.rollout.New.Labels(), nil), g.main.Spec.Selector
-	for key := range selector.MatchLabels {
-		delete(own, key)
-	}
-	for _, expression := range selector.MatchExpressions {
-		delete(own, expression.Key)
-	}
-	return labels.Merge(own, labels.Set{hashLabel: hash, surgeLabel: names.Label(g.name), templateLabel: g.rollout.New.Digest()})
+	return map[string]string{hashLabel: hash, surgeLabel: names.Label(g.name), templateLabel: g.rollout.New.Digest()}
 }
 
 // putInside gives a ReplicaSet the labels that the controller would, and so none of ours.
