@@ -68,7 +68,7 @@ func TestWhatTheImageMeansToAPlan(t *testing.T) {
 		}
 		in := inputOf(plan.Args{{Name: "image", Value: c.image}, {Name: "manifest", Value: c.manifest}})
 		in.command = command.Named("run")
-		source, text := planSource(in, file)
+		source, text := planSource(in, file, nil)
 		if in.err != nil || !cmp.Equal(source, c.want) || text != c.text || file.Manifest.Program.Given() != c.rendered {
 			t.Errorf("%+v: got %+v, %q, %v", c, source, text, in.err)
 		}

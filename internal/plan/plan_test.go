@@ -186,7 +186,7 @@ func misshapen() map[string]string {
 		steps + "{weight: 1}\nverify: {max: 1%}":                       "4: .*not a number",
 		steps + "{weight: 1}\nverify: true":                            "4: verify must be a mapping",
 		steps + "{weight: 1}\ncanaryLabels: [a]":                       "4: .*no name",
-		steps + "{weight: 1}\nstyle: blue":                             "4: .*canary, partition",
+		steps + "{weight: 1}\nstyle: blue":                             "4: .*canary, surge, partition",
 		steps + strings.Repeat("{weight: 1}\n- ", 100) + "{weight: 1}": "103: .*at most 100 steps",
 	}
 }

@@ -38,8 +38,8 @@ func forOne(keys []key) []key {
 
 func memberKeys() []key { return slices.Concat(networkKeys(), forOne(batchKeys())) }
 
-// readWorkloads reads the key workloads, and makes the first one the plan's workload. By that one, the steps that end a
-// release find the others.
+// readWorkloads reads the key workloads, and makes the first one the plan's workload. The steps that end a
+// release find the others in its record.
 func readWorkloads(r *reader, doc yamldoc.Doc, d *draft) {
 	list := doc.Get("workloads")
 	if list.Node == nil {

@@ -37,7 +37,7 @@ func TestFencesOutlastTheHistory(t *testing.T) {
 		t.Fatalf("%d entries, %d fences, epoch %d", len(r.History), len(r.Fenced), r.Epoch)
 	}
 	for i, entry := range r.History {
-		if want := (Entry{ID: strconv.Itoa(total - 1 - i), Phase: Aborted, Verdict: "fail"}); entry != want {
+		if want := (Entry{ID: strconv.Itoa(total - 1 - i), Phase: Aborted, Verdict: "fail"}); !cmp.Equal(entry, want) {
 			t.Errorf("entry %d is %+v", i, entry)
 		}
 	}

@@ -29,6 +29,18 @@ func GroupOf(rec *record.Record, id string) Group {
 	return Group{}
 }
 
+// MayHaveLost reports whether a record could be silent about a group that has its workload: it was deleted, was rebuilt
+// from markers, or the release never got to it.
+func MayHaveLost(rec *record.Record, id string) bool {
+	if rel := rec.Release; rel != nil && (id == "" || record.SameID(rel.ID, id)) {
+		return rel.Rollout.New == nil
+	}
+	if id == "" {
+		return len(rec.History) == 0
+	}
+	return rec.Past(id).Phase != record.Succeeded
+}
+
 // Standing is how far one workload of a group has got.
 type Standing int
 

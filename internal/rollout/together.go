@@ -42,6 +42,22 @@ func ReadMembers(ctx context.Context, view *kube.View, namespace string, group r
 	return members, nil
 }
 
+// SeekGroup looks in the namespace's records for the run's release in progress that lists the workload. Nothing may hold
+// up a rollback, so it gives up soon.
+func SeekGroup(ctx context.Context, loop *reconcile.Loop) release.Group {
+	const limit = 3 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer loop.View.Reset()
+	stored, _ := kube.List[kube.Object](ctx, loop.View, record.All(loop.Ref.Namespace))
+	for _, obj := range stored {
+		if rec, err := record.Read(obj); err == nil && loop.Actor.Owns(rec) && slices.Contains(rec.Release.Together, loop.Ref.ID()) && rec.Release.Successor == "" {
+			return release.GroupOf(rec, "")
+		}
+	}
+	return release.Group{}
+}
+
 // InTurn is the reconciler that refuses a promotion which the release's other workloads do not allow.
 func InTurn(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 	rel := snap.Release

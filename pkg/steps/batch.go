@@ -102,7 +102,7 @@ type RouteScript struct {
 
 func (b *Batch) normalize() error {
 	traffic, routed := b.internal().Traffic()
-	if err := traffic.Validate(); err != nil {
+	if err := cmp.Or(traffic.Validate(), b.normalizeOthers()); err != nil {
 		return err
 	}
 	if b.Weight != nil && b.Replicas == "" {
@@ -148,7 +148,7 @@ func (b *Batch) normalize() error {
 	case b.Traffic == Share && routed:
 		return fault.Invalid.Errorf("a --weight or a match needs isolated traffic\nLeave out that or --traffic share.")
 	}
-	return b.normalizeOthers()
+	return nil
 }
 
 // normalizePods checks an optional number of pods, which cannot be none.

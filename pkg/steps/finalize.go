@@ -47,7 +47,7 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	case end.MaxSurge != "" && outcome != Promote:
 		return refuse(opts, fault.Invalid.Errorf("--max-surge is only for a promotion\nLeave it out."))
 	case outcome == Rollback:
-		return run(ctx, opts, step{reason: "Aborted", whole: abortAll(end.Force), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+		return run(ctx, opts, step{reason: "Aborted", whole: abortAll(end.Force), seeks: true, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 			loop.Force = end.Force
 			message, err := rollout.RollBack(ctx, loop)
 			if err == nil {

@@ -92,8 +92,7 @@ func (r *groupRun) check(ctx context.Context, places []int) error {
 	return err
 }
 
-// start records the release on each workload, once all have passed their checks. The first comes first, since abort
-// finds the others by it.
+// start records the release on each workload, once all have passed their checks.
 func (r *groupRun) start(ctx context.Context) error {
 	absent := r.where(standing(release.Absent))
 	starting := r.on(func(ctx context.Context, opts Options, own Plan) (Result, error) {

@@ -114,7 +114,7 @@ func validateMembers(p Plan, opts Options) error {
 	first := p.Stages[0].Members
 	switch named, err := workload.Parse("", opts.Workload); {
 	case opts.Workload != "" && (err != nil || named.ID() != first[0].Workload):
-		return fault.Invalid.Errorf("--workload is %s, but the first of the workloads is %s\nName that one, by which abort finds the others.", opts.Workload, first[0].Workload)
+		return fault.Invalid.Errorf("--workload is %s, but the first of the workloads is %s\nName that one.", opts.Workload, first[0].Workload)
 	case len(opts.Services)+len(opts.Routes) > 0:
 		return fault.Invalid.Errorf("--service and --route do not say which workload they are for\nGive each workload its own.")
 	case p.Delivery != nil:

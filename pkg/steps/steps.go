@@ -32,6 +32,8 @@ type step struct {
 	do func(context.Context, *reconcile.Loop, *Result) (string, error)
 	// whole, if set, takes the place of do where the release has several workloads.
 	whole wholeStep
+	// seeks has the step look for those in the other records, if its own has lost the release.
+	seeks bool
 }
 
 // refuse is the outcome of a step whose input is bad.
@@ -61,7 +63,7 @@ func runOn(ctx context.Context, opts Options, ref workload.Ref, st step) (Result
 	var g *group
 	err = loop.Timed(ctx, func(ctx context.Context) (err error) {
 		if st.whole != nil && !opts.alone {
-			if g, err = findGroup(ctx, loop, opts); err != nil || g != nil {
+			if g, err = findGroup(ctx, loop, opts, st.seeks); err != nil || g != nil {
 				return err
 			}
 		}

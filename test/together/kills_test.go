@@ -89,7 +89,7 @@ func TestKillsOfARelease(t *testing.T) {
 	})
 	after(t, kills, "abort", func(s shop) {
 		want := map[bool]string{true: "v2", false: "v1"}[s.phase(web) == "succeeded"]
-		s.Must(0, on(api, "abort --release r1"))
+		s.Must(0, on(worker, "abort --release r1"))
 		s.allRun(want)
 	})
 	after(t, kills, "sweep", func(s shop) {

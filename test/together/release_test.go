@@ -457,10 +457,21 @@ func TestADeletedWorkloadRollsTheOthersBack(t *testing.T) {
 		s.Delete(memory.Get[*appsv1.Deployment](s.Cluster, worker))
 		s.Settle()
 		s.Must(10, "finalize")
-		s.Must(0, "abort")
+		s.Must(0, on(worker, "abort --release r1"))
 		s.Create(deployment(worker, "v1"))
 		s.allRun("v1")
 	})
+}
+
+func TestAbortFindsTheOthersWithoutItsOwnRecord(t *testing.T) {
+	for _, line := range []string{"abort", "abort --release r1"} {
+		inShop(t, func(s shop) {
+			s.start("", names()...)
+			s.Delete(memory.Get[*corev1.ConfigMap](s.Cluster, "canary-step.deployment.api"))
+			s.Must(0, on(api, line))
+			s.allRun("v1")
+		})
+	}
 }
 
 func TestAnotherListIsAnotherRelease(t *testing.T) {
