@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -16,6 +17,10 @@ import (
 	"github.com/canary-step/canary-step/internal/plan"
 	"github.com/canary-step/canary-step/pkg/steps"
 )
+
+// Each target has connections and watches of its own, and mostly waits. With many, the heap may grow by less than Go's
+// usual 100% between collections.
+const manyTargets, frugalGC = 16, 40
 
 // runAction takes the plan from --plan, or from --plan-text.
 func runAction(in *input) action {
@@ -60,6 +65,9 @@ func wavesAction(in *input, file *plan.Plan) action {
 		}
 	}
 	return func(ctx context.Context, opts steps.Options) (steps.Result, error) {
+		if in.Getenv("GOGC") == "" && slices.ContainsFunc(waves.List, func(w steps.Wave) bool { return len(w.Targets) >= manyTargets }) {
+			defer debug.SetGCPercent(debug.SetGCPercent(frugalGC))
+		}
 		result, err := step(ctx, opts, waves)
 		result.Warnings = slices.Concat(in.notes, result.Warnings)
 		return result, err
