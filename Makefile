@@ -87,6 +87,6 @@ demo:
 		$(IN_LAB) $$addons "$$dir/demo" -scene $$scene -monitor '$(MONITOR)' -engine '$(ENGINE)' $(ARGS); \
 	done
 
-bench: override WITH += nodes
+bench: override WITH += nodes rollouts
 bench:
 	@$(PREPARE); go build -o "$$dir/bench" ./test/bench; $(IN_LAB) "$$dir/bench" $(ARGS)

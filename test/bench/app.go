@@ -15,9 +15,13 @@ const (
 	settle   = 3 * time.Second // the default of --settle
 )
 
-// withApp gives a run a namespace of its own, and waits for its pods to go so that they do not slow the next run.
 func withApp(ctx context.Context, lab *harness.Lab, do func(*harness.App) error) error {
-	app, err := lab.Deploy(ctx, "bench", harness.NewFixture(replicas))
+	return withFixture(ctx, lab, harness.NewFixture(replicas), do)
+}
+
+// withFixture gives a run a namespace of its own, and waits for its pods to go so that they do not slow the next run.
+func withFixture(ctx context.Context, lab *harness.Lab, fixture harness.Fixture, do func(*harness.App) error) error {
+	app, err := lab.Deploy(ctx, "bench", fixture)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ type figure struct {
 	unit    unit
 	samples []float64
 	target  float64 // the highest median that meets it; 0 for a baseline
+	none    bool    // the target is 0
 }
 
 type unit int
@@ -45,7 +46,7 @@ func (f *figure) median() float64 {
 
 func (f *figure) verdict() string {
 	switch over := f.median() - f.target; {
-	case f.target == 0:
+	case f.target == 0 && !f.none:
 		return "baseline"
 	case over > 0:
 		return f.unit.format(f.target) + ": MISSED by " + f.unit.format(over)

@@ -23,9 +23,10 @@ type measurement struct {
 	measure func(ctx context.Context, lab *harness.Lab, runs int) ([]figure, error)
 }
 
-func measurements() []measurement {
+func measurements(race *race) []measurement {
 	return []measurement{
 		{"release", measureRelease},
+		{"race", race.measure},
 		{"abort", measureAbort},
 		{"rerun", measureReruns},
 		{"verify", measureVerify},
@@ -40,23 +41,24 @@ func main() {
 	log.SetFlags(0)
 	only := flag.String("only", strings.Join(names(), ","), "the measurements to take, separated by commas")
 	runs := flag.Int("runs", 5, "the number of samples for each figure")
+	race := newRace(flag.CommandLine)
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("bench: unexpected argument %q; choose measurements with -only", flag.Arg(0))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *only, *runs)
+	err := run(ctx, *only, *runs, race)
 	stop()
 	if err != nil {
 		log.Fatalf("bench: %v", err)
 	}
 }
 
-func run(ctx context.Context, only string, runs int) error {
+func run(ctx context.Context, only string, runs int, race *race) error {
 	if runs < 1 {
 		return fmt.Errorf("-runs is %d; give 1 or more", runs)
 	}
-	chosen, err := choose(only)
+	chosen, err := choose(only, race)
 	if err != nil {
 		return err
 	}
@@ -78,20 +80,20 @@ func run(ctx context.Context, only string, runs int) error {
 
 func names() []string {
 	var all []string
-	for _, m := range measurements() {
+	for _, m := range measurements(nil) {
 		all = append(all, m.name)
 	}
 	return all
 }
 
-func choose(only string) ([]measurement, error) {
+func choose(only string, race *race) ([]measurement, error) {
 	var chosen []measurement
 	for name := range strings.SplitSeq(only, ",") {
 		i := slices.Index(names(), name)
 		if i < 0 {
 			return nil, fmt.Errorf("unknown measurement %q; use %s", name, strings.Join(names(), ", "))
 		}
-		chosen = append(chosen, measurements()[i])
+		chosen = append(chosen, measurements(race)[i])
 	}
 	return chosen, nil
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # A second Traefik, on port 8000, that serves Ingresses of the class nginx by their ingress-nginx annotations. It is apart
-# from the gateway so that neither reloads for the other's changes, and it does not delay them, as no test counts its losses.
+# from the gateway so that neither reloads for the other's changes, and it delays them by about half a second at most.
 
 ingress_install() { conda_install "$TRAEFIK_DIR" traefik="$TRAEFIK_VERSION"; }
 
