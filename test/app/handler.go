@@ -22,7 +22,7 @@ type echo struct {
 	Headers http.Header `json:"headers"`
 }
 
-func newHandler(s settings, crash func()) http.Handler {
+func newHandler(s settings, draining func() bool, crash func()) http.Handler {
 	requests := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "http_requests_total", Help: "Requests answered, by status code.",
 	}, []string{"code"})
@@ -39,7 +39,7 @@ func newHandler(s settings, crash func()) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
 	mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) {
-		if unready.Load() || time.Now().Before(readyAt) {
+		if unready.Load() || time.Now().Before(readyAt) || !s.drainReady && draining() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})

@@ -6,6 +6,7 @@
 //	LATENCY      how long each request takes, such as 300ms
 //	READY        false keeps the readiness probe failing
 //	READY_AFTER  how long the readiness probe fails at the start
+//	DRAIN_READY  false fails the readiness probe from SIGTERM on
 //	CRASH_AFTER  exit with status 1 after this long; 0s crashes before serving
 //
 // With a TLS Secret mounted at /etc/tls, port 8080 speaks TLS and nothing else.
@@ -48,7 +49,7 @@ func run() error {
 	if s.crashAfter > 0 {
 		time.AfterFunc(s.crashAfter, func() { failed <- errors.New("crashing, as CRASH_AFTER asks") })
 	}
-	handler := newHandler(s, func() { failed <- errors.New("crashing on request") })
+	handler := newHandler(s, func() bool { return terminated.Err() != nil }, func() { failed <- errors.New("crashing on request") })
 	secure, err := readTLS(tlsDir)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ type settings struct {
 	errorRate    float64
 	latency      time.Duration
 	ready        bool
+	drainReady   bool
 	readyAfter   time.Duration
 	crashAfter   time.Duration // negative for never
 }
@@ -25,6 +26,9 @@ func readSettings(getenv func(string) string) (settings, error) {
 	}
 	if s.ready, err = strconv.ParseBool(cmp.Or(getenv("READY"), "true")); err != nil {
 		return s, fmt.Errorf("READY is %q: give true or false", getenv("READY"))
+	}
+	if s.drainReady, err = strconv.ParseBool(cmp.Or(getenv("DRAIN_READY"), "true")); err != nil {
+		return s, fmt.Errorf("DRAIN_READY is %q: give true or false", getenv("DRAIN_READY"))
 	}
 	for name, field := range map[string]*time.Duration{"LATENCY": &s.latency, "READY_AFTER": &s.readyAfter, "CRASH_AFTER": &s.crashAfter} {
 		text := getenv(name)

@@ -128,21 +128,24 @@ func turns(sides, round int) []int {
 
 // raceFigures takes the other sides' targets from the medians of the first.
 func raceFigures(s scene, sides []side, laps [][]lap) []figure {
-	var times, starts, losses []figure
+	var times, lastOlds, starts, losses []figure
 	for i, side := range sides {
 		name := "race, " + s.name + ": " + side.name
 		took := figure{name: name}
+		lastOld := figure{name: name + ", last old answer"}
 		started := figure{name: name + ", pod starts", unit: count}
 		lost := figure{name: name + ", lost requests", unit: count, none: side.lossless}
 		for _, lap := range laps[i] {
 			took.add(lap.took)
+			lastOld.add(lap.lastOld)
 			started.samples = append(started.samples, float64(lap.starts))
 			lost.samples = append(lost.samples, float64(len(lap.traffic.Failures)))
 		}
 		if i > 0 {
 			took.target, started.target = s.ratio*times[0].median(), starts[0].median()
 		}
-		times, starts, losses = append(times, took), append(starts, started), append(losses, lost)
+		times, lastOlds = append(times, took), append(lastOlds, lastOld)
+		starts, losses = append(starts, started), append(losses, lost)
 	}
-	return slices.Concat(times, starts, losses)
+	return slices.Concat(times, lastOlds, starts, losses)
 }

@@ -21,7 +21,8 @@ const (
 // A lap is one release by one side.
 type lap struct {
 	took    time.Duration
-	starts  int // pods created, of either version
+	lastOld time.Duration // until the last answer from the old version
+	starts  int           // pods created, of either version
 	traffic load.Report
 }
 
@@ -39,8 +40,8 @@ func runLap(ctx context.Context, lab *harness.Lab, s side, verbose bool) (result
 	return result, err
 }
 
-// timeLap stops the clock at the last of three events: the side's command has ended, the pods are all new, and the old
-// version has given its last answer. The load goes on until the old pods are gone.
+// timeLap stops the clock once the side's command has ended and the pods are all new.
+// The load goes on until the old pods are gone.
 func timeLap(ctx context.Context, app *harness.App, s side, verbose bool) (lap, error) {
 	ctx, cancel := context.WithTimeout(ctx, lapLimit)
 	defer cancel()
@@ -82,9 +83,9 @@ func timeLap(ctx context.Context, app *harness.App, s side, verbose bool) (lap, 
 	if report.Versions["v1"] == 0 || report.Versions["v2"] == 0 {
 		return lap{}, fmt.Errorf("want answers from both versions, got %v", report)
 	}
-	end := slices.MaxFunc([]time.Time{returned, replaced, answered}, time.Time.Compare)
+	end := slices.MaxFunc([]time.Time{returned, replaced}, time.Time.Compare)
 	events.addAt(end, "end")
-	return lap{took: end.Sub(start), starts: starts, traffic: report}, nil
+	return lap{took: end.Sub(start), lastOld: answered.Sub(start), starts: starts, traffic: report}, nil
 }
 
 // watchOldAnswers returns a function that stops it and says when v1 last answered, to within the gap between two requests.

@@ -32,10 +32,11 @@ type side struct {
 	remove   func(context.Context, *harness.App) error
 }
 
-// raceFixture has pods that take 5 s to be ready, behind an Ingress, which both sides can split with no plugin.
+// raceFixture has pods that take 5 s to be ready, behind an Ingress, which both sides can split with no plugin. They
+// fail their probe once told to stop, because the lab's Ingress controller sends to a terminating pod until it does.
 func raceFixture() harness.Fixture {
 	fixture := harness.NewFixture(replicas).Behind(harness.NginxIngress())
-	template := harness.Template("v1", corev1.EnvVar{Name: "READY_AFTER", Value: "5s"})
+	template := harness.Template("v1", corev1.EnvVar{Name: "READY_AFTER", Value: "5s"}, corev1.EnvVar{Name: "DRAIN_READY", Value: "false"})
 	template.Annotations = nil // Nothing needs to scrape them.
 	template.Spec.Containers[0].ReadinessProbe = harness.Probe()
 	fixture.Deployment.Spec.Template = template

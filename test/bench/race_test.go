@@ -13,7 +13,7 @@ func TestRaceTargetsComeFromTheRivalsMedians(t *testing.T) {
 	lossy := load.Report{Failures: make([]load.Failure, 3)}
 	figures := raceFigures(scene{name: "s", ratio: 0.75}, []side{{name: "they"}, {name: "we", lossless: true}}, [][]lap{
 		{{took: 40 * time.Second, starts: 5, traffic: lossy}, {took: 90 * time.Second, starts: 5, traffic: lossy}, {took: 39 * time.Second, starts: 9}},
-		{{took: 31 * time.Second, starts: 7}},
+		{{took: 31 * time.Second, lastOld: 32 * time.Second, starts: 7}},
 	})
 	var got []string
 	for _, f := range figures {
@@ -22,6 +22,8 @@ func TestRaceTargetsComeFromTheRivalsMedians(t *testing.T) {
 	want := []string{
 		"race, s: they = 40.00 s (baseline)",
 		"race, s: we = 31.00 s (30.00 s: MISSED by 1.00 s)",
+		"race, s: they, last old answer = 0 ms (baseline)",
+		"race, s: we, last old answer = 32.00 s (baseline)",
 		"race, s: they, pod starts = 5 (baseline)",
 		"race, s: we, pod starts = 7 (5: MISSED by 2)",
 		"race, s: they, lost requests = 3 (baseline)",
