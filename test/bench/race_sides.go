@@ -47,7 +47,7 @@ func ourSide(s scene, style, maxSurge string) side {
 	const file = "plan.yaml"
 	fixture := raceFixture()
 	fixture.Deployment.Spec.Strategy.RollingUpdate.MaxSurge = new(intstr.Parse(maxSurge))
-	plan := fmt.Sprintf("workload: deployment/%s\nstyle: %s\nsteps: %s\n", harness.Name, style, s.steps)
+	plan := fmt.Sprintf("workload: deployment/%s\nstyle: %s\nsettle: %s\nsteps: %s\n", harness.Name, style, settle, s.steps)
 	if s.prestart && style == "surge" {
 		plan += "prestart: true\n"
 	}
