@@ -9,7 +9,7 @@ PARALLEL ?= 7
 TIMEOUT ?= 60m
 TAGS := e2e
 # ALL_ADDONS are those that make test needs, and ENGINE is tekton or argo, for the demo to run through.
-ALL_ADDONS := kruise nodes helm collaset istio
+ALL_ADDONS := kruise nodes helm collaset istio cluster2
 ENGINE ?=
 # GITOPS is argocd, for a demo whose releases are commits.
 GITOPS ?=
@@ -50,7 +50,7 @@ e2e:
 # The peers of these tests take minutes to build, and some wait for real scrapes, so make test leaves them out.
 integration:
 	@$(MAKE) --no-print-directory e2e TAGS=e2e,integration RUN='^Test(Integration|Argo|Tekton).*$(value RUN)' \
-		WITH='tekton argo helm helm3 argocd flux prometheus3 victoriametrics $(WITH)'
+		WITH='tekton argo helm helm3 argocd flux prometheus3 victoriametrics cluster2 $(WITH)'
 
 chaos:
 	@$(MAKE) --no-print-directory e2e RUN='^TestChaos$$/$(value RUN)' WITH='kruise nodes collaset istio' TIMEOUT=24h ARGS='-chaos.scope lab $(ARGS)'
@@ -87,6 +87,6 @@ demo:
 		$(IN_LAB) $$addons "$$dir/demo" -scene $$scene -monitor '$(MONITOR)' -engine '$(ENGINE)' $(ARGS); \
 	done
 
-bench: override WITH += nodes rollouts
+bench: override WITH += nodes rollouts cluster2
 bench:
 	@$(PREPARE); go build -o "$$dir/bench" ./test/bench; $(IN_LAB) "$$dir/bench" $(ARGS)

@@ -34,6 +34,7 @@ func measurements(race *race) []measurement {
 		{"scale", measureScale},
 		{"neighbours", measureNeighbours},
 		{"crowd", measureCrowd},
+		{"waves", measureWaves},
 	}
 }
 
