@@ -71,6 +71,8 @@ type Release struct {
 	Windows map[string]Window `json:"windows,omitempty"`
 	// Stopped says why the release may not go forward again.
 	Stopped string `json:"stopped,omitempty"`
+	// ForOther is true if that was another workload's failure, which says nothing of this one's version.
+	ForOther bool `json:"forOther,omitempty"`
 	// Refused is true if it is being rolled back because nothing less would take its traffic off when it was stopped.
 	Refused bool `json:"refused,omitempty"`
 

@@ -165,6 +165,9 @@ func noteVersions(r *Record, rel *Release) {
 		v.Ran = append(v.Ran, applied)
 	}
 	of, why := rel.versionDigest(), rel.Stopped
+	if rel.ForOther {
+		why = ""
+	}
 	if why == "" && rel.Failed() {
 		why = "verification failed: " + rel.Verdict.Message
 	}

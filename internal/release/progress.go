@@ -89,6 +89,8 @@ type Refuse struct {
 	// Verdict is set after a failed verification. Otherwise the open gate, if any, is rejected in the name of By.
 	Verdict *record.Verdict
 	By      string
+	// ForOther says that another workload of the release has failed.
+	ForOther bool
 	// Traffic is the least that the canary can be left with. It is in the same write, so that the routes come next.
 	Traffic route.Traffic
 }
@@ -108,5 +110,5 @@ func (t Refuse) apply(rec *record.Record, _ Actor, now time.Time) {
 		gate.Decision, gate.By = record.Rejected, t.By
 	}
 	rec.Epoch++
-	rel.Stopped, rel.Traffic = t.Why, t.Traffic
+	rel.Stopped, rel.ForOther, rel.Traffic = t.Why, t.ForOther, t.Traffic
 }

@@ -38,6 +38,7 @@ func newTemplate(ctx context.Context, snap *reconcile.Snapshot, batch Batch, bas
 		if err != nil {
 			return nil, err
 		}
+		others = slices.DeleteFunc(others, func(name string) bool { return isOneOf(batch.Together, name) })
 		if len(others) > 0 && !batch.takesConfigs() {
 			snap.Warnf("only the pod template of %s is taken from the manifest; left alone: %s", snap.Ref.Ref, some(others))
 		}

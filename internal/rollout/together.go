@@ -107,6 +107,14 @@ func errNotMember(snap *reconcile.Snapshot, batch Batch) error {
 	return nil
 }
 
+// isOneOf reports whether an object of a manifest, as Kind/name, is one of a release's workloads.
+func isOneOf(together []string, object string) bool {
+	return slices.ContainsFunc(together, func(id string) bool {
+		ref, err := workload.Parse("", id)
+		return err == nil && ref.Type.Kind+"/"+ref.Name == object
+	})
+}
+
 // servesNoRequests reports whether the workload is a worker among others, which a match for those does not concern.
 func servesNoRequests(snap *reconcile.Snapshot) bool {
 	return len(snap.Release.Together) > 0 && len(snap.Release.Network.Services) == 0 && !snap.AlwaysShares

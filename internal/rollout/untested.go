@@ -17,7 +17,7 @@ func warnOfUntested(ctx context.Context, snap *reconcile.Snapshot, rel *record.R
 		obj := &kube.Object{Object: fields}
 		name, annotations := obj.GetKind()+"/"+obj.GetName(), obj.GetAnnotations()
 		elsewhere := obj.GetNamespace() != "" && obj.GetNamespace() != snap.Ref.Namespace
-		if annotations["helm.sh/hook"] != "" || annotations["argocd.argoproj.io/hook"] != "" ||
+		if annotations["helm.sh/hook"] != "" || annotations["argocd.argoproj.io/hook"] != "" || name != snap.Ref.Type.Kind+"/"+snap.Ref.Name && isOneOf(rel.Together, name) ||
 			!elsewhere && slices.ContainsFunc(rel.Manifest, func(c record.Config) bool { return c.Name == name }) {
 			continue
 		}
@@ -43,12 +43,16 @@ func warnOfUntested(ctx context.Context, snap *reconcile.Snapshot, rel *record.R
 			}
 		}
 	}
+	untested := "not tested"
+	if len(rel.Together) > 0 {
+		untested += " by this workload's canary"
+	}
 	for _, list := range []struct {
 		what  string
 		names []string
 	}{{"differs from the cluster", differs}, {"could not be compared with the cluster", unread}} {
 		if len(list.names) > 0 {
-			snap.Warnf("this part of the manifest %s, and is not tested: %s", list.what, some(slices.Sorted(slices.Values(list.names))))
+			snap.Warnf("this part of the manifest %s, and is %s: %s", list.what, untested, some(slices.Sorted(slices.Values(list.names))))
 		}
 	}
 }

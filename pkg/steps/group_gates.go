@@ -26,7 +26,11 @@ func advancing(ctx context.Context, g *group, do func() error) error {
 		if fault.Of(err) != fault.Failed {
 			err = failure
 		}
-		return reconcile.Joined(err, halt(ctx, g, g.where(standing(release.Going, release.Halted)), fault.Cause(failure)))
+		if failed := halt(ctx, g, g.where(standing(release.Going, release.Halted)), fault.Cause(failure)); failed != nil || g.members.Has(release.BeingPromoted, release.Promoted) {
+			return reconcile.Joined(err, failed)
+		}
+		return fault.Failed.Errorf("%s\nThe release is stopped on all its workloads, and their canaries get no traffic.\nTo roll all back: canary-step abort -n %s --workload %s",
+			fault.Cause(err), g.opts.Namespace, g.opts.Workload)
 	}
 	return err
 }
@@ -35,7 +39,7 @@ func advancing(ctx context.Context, g *group, do func() error) error {
 func halt(ctx context.Context, g *group, places []int, why string) error {
 	return g.each(ctx, places, func(ctx context.Context, _ int, opts Options) (Result, error) {
 		return run(ctx, opts, step{reason: "Stopped", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (message string, err error) {
-			if err = rollout.Stop(ctx, loop, release.Refuse{Why: why}); err == nil {
+			if err = rollout.Stop(ctx, loop, release.Refuse{Why: why, ForOther: true}); err == nil {
 				message, err = rollout.Cut(ctx, loop, true)
 			}
 			if fault.Of(err) != fault.Temporary && loop.Last != nil && (!loop.Last.Mine() || loop.Last.Release.Ending != "") {

@@ -414,6 +414,23 @@ func TestTheOwnerPromotesAll(t *testing.T) {
 	})
 }
 
+func TestOnlyTheVersionThatFailedIsRemembered(t *testing.T) {
+	inShop(t, func(s shop) {
+		line := s.ownersLine()
+		run := s.Start(line, memory.Fault{})
+		time.Sleep(1500 * time.Millisecond)
+		s.Crash(version(worker, "v2"))
+		if result := s.ends(run, 11); len(result.Warnings) > 0 {
+			s.t.Errorf("the warnings are %q", result.Warnings)
+		}
+		line = strings.Replace(line, "r1", "r2", 1)
+		if again := s.Must(11, line); !strings.HasPrefix(again.Message, "deployment/worker: this version was stopped") || len(again.Writes) > 0 {
+			s.t.Errorf("wrote %v: %s", again.Writes, again.Message)
+		}
+		s.Must(0, line+" --image deployment/worker="+memory.Image("worker-v3"))
+	})
+}
+
 func TestTheOwnersCommandRunsOnceAllHavePassed(t *testing.T) {
 	for name, failure := range map[string]error{"applies": nil, "fails": errors.New("no such chart")} {
 		t.Run(name, func(t *testing.T) {
