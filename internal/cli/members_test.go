@@ -47,7 +47,8 @@ func TestImagesReachTheirWorkloads(t *testing.T) {
 
 func TestAMembersChecksTakeTheStagesVariables(t *testing.T) {
 	in := inputOf(plan.Args{
-		{Name: "weight", Value: "20"}, {Name: "verify", Value: "true"},
+		{Name: "weight", Value: "20"},
+		{Name: "verify", Value: "true"},
 		{Name: "member", Value: `{"workload":"deployment/api","prometheus":"http://p"}` + "\n" + `{"workload":"deployment/worker"}`},
 	})
 	env := map[string]string{"CANARY_STEP_PROMETHEUS_HEADER": "Authorization=x", "CANARY_STEP_IMAGE": "2"}
@@ -103,9 +104,11 @@ func TestAListShowsTheWorkloadsOfAReleaseAsOne(t *testing.T) {
 	together := []string{"deployment/web", "deployment/api"}
 	var got []string
 	for _, row := range grouped([]steps.Result{
-		{Namespace: "a", Workload: "deployment/api", Together: together}, {Namespace: "a", Workload: "deployment/db"},
+		{Namespace: "a", Workload: "deployment/api", Together: together},
+		{Namespace: "a", Workload: "deployment/db"},
 		{Namespace: "a", Workload: "deployment/web", Together: together},
-		{Namespace: "b", Workload: "deployment/api", Together: together}, {Namespace: "b", Workload: "deployment/web"},
+		{Namespace: "b", Workload: "deployment/api", Together: together},
+		{Namespace: "b", Workload: "deployment/web"},
 	}) {
 		got = append(got, row.Namespace+" "+row.Workload)
 	}

@@ -15,8 +15,13 @@ import (
 func printTogether(out io.Writer, r steps.Result) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range [][2]string{
-		{"Workloads", strings.Join(r.Together, ", ") + " in " + r.Namespace}, {"Release", r.Release}, {"Phase", r.Phase}, {"Plan", r.Plan},
-		{"Awaits approval", r.Gate}, {"Paused, frozen by", r.Frozen}, {"Verdict", r.Verdict},
+		{"Workloads", strings.Join(r.Together, ", ") + " in " + r.Namespace},
+		{"Release", r.Release},
+		{"Phase", r.Phase},
+		{"Plan", r.Plan},
+		{"Awaits approval", r.Gate},
+		{"Paused, frozen by", r.Frozen},
+		{"Verdict", r.Verdict},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(table, "%s\t%s\n", row[0], row[1])

@@ -84,7 +84,7 @@ func rollBackAll(ctx context.Context, g *group, force bool) error {
 	if err := g.read(ctx); err != nil {
 		return reconcile.Joined(failure, err)
 	}
-	if !g.members.Has(release.Dropped) && !(g.opts.DryRun && g.members.InProgress()) {
+	if !g.members.Has(release.Dropped) && (!g.opts.DryRun || !g.members.InProgress()) {
 		return failure
 	}
 	failure = reconcile.Joined(failure, undoPromoted(ctx, g))
