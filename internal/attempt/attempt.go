@@ -56,7 +56,7 @@ func Of(attempt, id string) bool {
 }
 
 // Last returns how a release stands at a target, given the records of all its workloads. The worst one decides,
-// and the entry is the first workload's.
+// and the entry is the first workload's, with the end of the last.
 func Last(records []*record.Record, id string) Status {
 	n := 1
 	for slices.ContainsFunc(records, func(rec *record.Record) bool { return standingIn(rec, ID(id, n+1)).Standing != Pending }) {
@@ -68,6 +68,9 @@ func Last(records []*record.Record, id string) Status {
 		one := standingIn(rec, all.ID)
 		if one.Standing > all.Standing {
 			all.Standing, all.Why = one.Standing, one.Why
+		}
+		if ended := rec.Past(all.ID).Ended; ended.After(all.Entry.Ended) {
+			all.Entry.Ended = ended
 		}
 		all.Unfinished, promoted = all.Unfinished || one.Unfinished, promoted || one.Standing == Passed
 	}

@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"testing"
+	"time"
 
 	"github.com/canary-step/canary-step/internal/record"
 )
@@ -59,5 +60,13 @@ func TestLast(t *testing.T) {
 		if got := Last(c.records, "r"); got.ID != c.id || got.Standing != c.standing || got.Unfinished != c.unfinished {
 			t.Errorf("%s: got %+v, want %+v", name, got, c)
 		}
+	}
+}
+
+func TestATargetIsPromotedWhenItsLastWorkloadIs(t *testing.T) {
+	first, last := promoted("r"), promoted("r")
+	first.Ended, last.Ended = time.Unix(0, 0), time.Unix(600, 0)
+	if got := Last([]*record.Record{after(first), after(last)}, "r").Entry; !got.Ended.Equal(last.Ended) || got.Wave != first.Wave {
+		t.Errorf("got %+v", got)
 	}
 }

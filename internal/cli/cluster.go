@@ -67,7 +67,9 @@ func readTarget(in *input, file, namespace string) ([]string, error) {
 		config.CurrentContext = name
 	}
 	current := config.Contexts[config.CurrentContext]
-	if current == nil {
+	if current == nil && in.hasWaves && in.text("context") != "" { // The program would take whichever is current.
+		return nil, fmt.Errorf("its kubeconfig has no context %q", config.CurrentContext)
+	} else if current == nil {
 		return variables, nil // In a pod.
 	}
 	current.Namespace = namespace

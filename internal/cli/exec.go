@@ -79,7 +79,7 @@ func (c userCommand) environ(dir string) ([]string, error) {
 			return nil, fmt.Errorf("write its kubeconfig: %w", err)
 		}
 		if cluster = inputOf(plan.Args{{Name: "kubeconfig", Value: file}}); c.in.hasWaves {
-			cluster.values["context"] = c.in.values["context"]
+			cluster.hasWaves, cluster.values["context"] = true, c.in.values["context"]
 		}
 	}
 	target, err := readTarget(cluster, filepath.Join(dir, "kubeconfig"), c.opts.Namespace)

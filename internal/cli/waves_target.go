@@ -33,10 +33,7 @@ func readTargets(in *input, planned plan.Waves, skip []string) (waves []steps.Wa
 			case t.Context != "":
 				connectTarget(in, kubeconfig, &target)
 			default:
-				var err error
-				if target.Config, err = clientConfig(in).ClientConfig(); err != nil {
-					in.failf("target %s has no context, and the run has no cluster of its own: %v\nGive the target a context, or give --context.", t.Name, err)
-				}
+				connectOwn(in, &target)
 			}
 			wave.Targets = append(wave.Targets, target)
 		}
@@ -61,6 +58,17 @@ func readKubeconfig(in *input) *api.Config {
 		in.failf("read the kubeconfig: %v\nGive one with the targets' contexts. A rendered pipeline takes it from its Secret.", err)
 	}
 	return config
+}
+
+// connectOwn notes which context is current, since another may be by the time that the plan's commands run.
+func connectOwn(in *input, target *steps.Target) {
+	loader := clientConfig(in)
+	var err error
+	if target.Config, err = loader.ClientConfig(); err != nil {
+		in.failf("target %s has no context, and the run has no cluster of its own: %v\nGive the target a context, or give --context.", target.Name, err)
+	} else if kubeconfig, err := loader.RawConfig(); err == nil {
+		target.Context = cmp.Or(target.Context, kubeconfig.CurrentContext)
+	}
 }
 
 // connectTarget never falls back on the pod's own cluster or namespace, as the usual loader would.
@@ -102,7 +110,7 @@ func readRelease(in *input, file *plan.Plan, waves *steps.Waves) {
 	}
 	shared.Keep = waves.Keep
 	waves.Keep = waves.Keep || slices.ContainsFunc(shared.Stages, func(s steps.Stage) bool { return s.Verify != nil && s.Verify.OnFail == steps.Keep })
-	waves.Version = versionOf(in, file, source, shared.Stages[0].Members, image, expected)
+	waves.Version = versionOf(in, file, source, shared.Stages[0], image, expected)
 	retry := waves.Retry
 	waves.Plan = func(ctx context.Context, target steps.Target, opts steps.Options) (p steps.Plan, err error) {
 		in, source := inTarget(in, target, opts), source
@@ -128,9 +136,9 @@ func readRelease(in *input, file *plan.Plan, waves *steps.Waves) {
 
 // versionOf is a digest of what every target is given. What a command delivers or prints is not known beforehand, so such
 // a release needs an id from its caller.
-func versionOf(in *input, file *plan.Plan, source steps.Source, members []steps.Member, image string, expected []string) string {
+func versionOf(in *input, file *plan.Plan, source steps.Source, first steps.Stage, image string, expected []string) string {
 	images := slices.Clone(source.Images)
-	for _, m := range members {
+	for _, m := range first.Members {
 		images = append(images, m.Images...)
 	}
 	known := len(images)+len(source.Manifest) > 0 && !file.Manifest.Program.Given()
@@ -143,7 +151,7 @@ func versionOf(in *input, file *plan.Plan, source steps.Source, members []steps.
 	case unnamed:
 		in.failf("no image or manifest file tells this release from the last one in the targets' records\nAdd --image or --manifest, or else --release with an id such as the commit.")
 	}
-	return names.Digest([]any{images, source.Manifest, image, expected, file.Delivery.Command, file.Manifest.Command, file.Promote.Command})[:12]
+	return names.Digest([]any{images, source.Manifest, first.WithConfig, image, expected, file.Delivery.Command, file.Manifest.Command, file.Promote.Command})[:12]
 }
 
 // targetReports gives each target files of its own: report.md becomes report.NAME.md.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -39,6 +40,8 @@ func TestWavesThatCannotBeRendered(t *testing.T) {
 		{"tekton", wavesPlan, "Add --step-image"},
 		{"tekton" + image, wavesPlan + "# $(params.image)", `the plan has "$("`},
 		{"argo", wavesPlan + "# {{item}}", `has "{{"`},
+		{"tekton" + image, strings.Replace(wavesPlan, "[c]", "[{namespace: staging}]", 1), "target staging has no context"},
+		{"argo", strings.Replace(wavesPlan, "[c]", "[{namespace: staging}]", 1), "target staging has no context"},
 		{"github", strings.Replace(wavesPlan, "1h", "6h", 1), "GitHub ends one after 6h"},
 		{"argo", wavesPlan + "promote: [helm]", "Give each the same image"},
 		{"argo", wavesPlan + "promote: {command: [helm], image: a}\nmanifest: {command: [helm], image: b}", "Give each the same image"},
@@ -52,5 +55,36 @@ func TestWavesThatCannotBeRendered(t *testing.T) {
 	r.expect(r.run("run -f plan.yaml --image web:2"), 10, `no context "eu"`)
 	if r.requests.Load() > 0 {
 		t.Errorf("%d requests", r.requests.Load())
+	}
+}
+
+// twoContexts writes a kubeconfig whose current context is c, and in which d has its server spelled in another way.
+func twoContexts(r *rig) {
+	r.write("kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c,
+  clusters: [{name: c, cluster: {server: %q}}, {name: d, cluster: {server: %q}}],
+  contexts: [{name: c, context: {cluster: c, namespace: shop}}, {name: d, context: {cluster: d, namespace: shop}}]}`, r.url, r.url+"/"))
+}
+
+func TestTwoSpellingsOfAServerAreOnePlace(t *testing.T) {
+	r := newRig(t, http.StatusNotFound)
+	t.Chdir(r.dir)
+	twoContexts(r)
+	r.write("plan.yaml", strings.Split(wavesPlan, "waves")[0]+"waves: [{targets: [c]}, {targets: [d]}]")
+	r.expect(r.run("run -f plan.yaml --image web:2"), 10, "the same cluster and namespace")
+}
+
+func TestACommandStaysInItsTargetWhenTheKubeconfigChanges(t *testing.T) {
+	// The first target's command does what a person may do during a bake time.
+	const script = `echo "in $(grep ^current-context "${KUBECONFIG%%:*}")" >&2; sed "$1" kubeconfig >next; mv next kubeconfig`
+	for _, c := range []struct{ target, change, want string }{
+		{"namespace: two", "s/current-context: c/current-context: d/", "[second] in current-context: c"},
+		{"context: d", "s/name: d, context/name: e, context/", `its kubeconfig has no context "d"`},
+	} {
+		r := newRig(t, http.StatusNotFound)
+		t.Chdir(r.dir)
+		twoContexts(r)
+		r.write("plan.yaml", fmt.Sprintf("workload: deployment/web\nsteps: [{replicas: 1}]\nmanifest: {command: [sh, -c, %q, sh, %q]}\nparallel: 1\n"+
+			"waves: [{targets: [{context: c, namespace: one}, {name: second, %s}]}]", script, c.change, c.target))
+		r.expect(r.run("run -f plan.yaml --release r1"), 10, c.want)
 	}
 }

@@ -104,6 +104,11 @@ func (f Fleet) Check(inPod bool) (image string, err error) {
 	if len(f.Text) > maxPlanText {
 		return "", fault.Invalid.Errorf("the plan is over %d KiB, and each job gets it in a variable\nShorten it, or split it.", maxPlanText>>10)
 	}
+	for _, wave := range f.Waves.List {
+		if i := slices.IndexFunc(wave.Targets, func(t plan.Target) bool { return t.Context == "" }); i >= 0 && inPod && f.Waves.UsesContexts() {
+			return "", fault.Invalid.Errorf("target %s has no context, so it would get whichever is current in the other targets' kubeconfig\nGive it one.", wave.Targets[i].Name)
+		}
+	}
 	for _, program := range f.programs() {
 		switch image = cmp.Or(image, program.Image); {
 		case !inPod:

@@ -198,6 +198,9 @@ func (f *fleet) rehearse(ctx context.Context, sites []*site, step planStep) (Res
 func (f *fleet) perform(ctx context.Context, m *site, step planStep) bool {
 	id := m.at.ID
 	switch now := m.at.Standing; {
+	case m.unread == nil && now == attempt.Refused && f.Retry && !f.opts.DryRun:
+		f.forgive(ctx, m) // An engine gets to the gate only through this target's job.
+		return true
 	case m.unread != nil, now == attempt.Passed, now == attempt.Refused, f.dooms(m):
 		return false
 	case now > attempt.Running:

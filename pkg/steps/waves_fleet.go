@@ -89,12 +89,17 @@ func (f *fleet) add(wave int, target Target) error {
 		}
 	}
 	for _, other := range f.sites {
-		if other.Name == m.Name || !other.skipped && !m.skipped && other.Namespace == m.Namespace && other.Config.Host == m.Config.Host {
+		if other.Name == m.Name || !other.skipped && !m.skipped && other.Namespace == m.Namespace && other.server() == m.server() {
 			return fault.Invalid.Errorf("targets %s and %s have the same name, or the same cluster and namespace\nList each once.", other.Name, m.Name)
 		}
 	}
 	f.sites = append(f.sites, m)
 	return nil
+}
+
+// server is the address of the target's cluster, without what may be left out of it.
+func (t Target) server() string {
+	return strings.TrimSuffix(strings.TrimRight(strings.ToLower(t.Config.Host), "/"), ":443")
 }
 
 func (f *fleet) checkSkip() error {

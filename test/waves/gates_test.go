@@ -171,3 +171,19 @@ func TestTheTerminalAnswersBetweenWaves(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEnginesJobsCanRetryARefusedApproval(t *testing.T) {
+	onClusters(t, []string{"a", "b"}, head+"waves: [{targets: [a], approve: true}, {targets: [b]}]", func(f fleet) {
+		run := f.waiting(f.r1, time.Hour)
+		f.Must(0, "reject")
+		f.exits(11, run)
+		retry := f.r1 + " --retry-rejected"
+		f.Must(0, retry+" --target a")
+		f.writesNothing(14, retry+" --target b")
+		gate := f.waiting(retry+" --after-wave 1", time.Hour)
+		f.Must(0, "approve")
+		f.exits(0, gate)
+		f.Must(0, retry+" --target b")
+		f.runs("v2 v2")
+	})
+}

@@ -1,6 +1,7 @@
 package waves
 
 import (
+	"encoding/json"
 	"os"
 	"regexp"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/canary-step/canary-step/test/memory"
@@ -292,4 +294,26 @@ func TestEveryStyleAndKindPasses(t *testing.T) {
 			}
 		})
 	}
+}
+
+// manifest returns a file with the app's Deployment.
+func (f fleet) manifest() string {
+	f.t.Helper()
+	text, err := json.Marshal(map[string]any{
+		"apiVersion": "apps/v1", "kind": "Deployment", "metadata": map[string]string{"name": memory.Name},
+		"spec": memory.Get[*appsv1.Deployment](f.Cluster, memory.Name).Spec,
+	})
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return f.File("app.json", string(text))
+}
+
+func TestARunWithTheConfigurationIsNoRerunOfOneWithout(t *testing.T) {
+	onClusters(t, []string{"a"}, head+"waves: [{targets: [a]}]", func(f fleet) {
+		run := f.run + " --manifest " + f.manifest()
+		if without, with := f.Must(0, run), f.Must(0, run+" --with-config"); with.Release == without.Release || len(with.Writes) == 0 {
+			t.Errorf("%s is followed by %s, with %d writes", without.Release, with.Release, len(with.Writes))
+		}
+	})
 }
