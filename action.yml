@@ -63,6 +63,8 @@ inputs:
     description: (check, scale-batch, stage) A label to add to the canary pods only. Give one KEY=VALUE on each line.
   canary-annotation:
     description: (check, scale-batch, stage) An annotation to add to the canary pods only. Give one KEY=VALUE on each line.
+  together:
+    description: (check, scale-batch, stage) Each workload of the release, in the order of promotion. They are then promoted or rolled back as one. Give one KIND/NAME on each line.
   image:
     description: (check, scale-batch, stage, run) The container image of the new revision. Give one [CONTAINER=]REF on each line.
   manifest:
@@ -83,6 +85,8 @@ inputs:
     description: (check, scale-batch, stage, run) End another run's release first, or adopt it if it has the same pod template. Give true or false. (hold) Take over the workload from another run, and end that run's release first. Give true or false.
   plan:
     description: (check, run) The plan file, or a Kruise Rollout manifest; - is standard input. Give FILE.
+  skip:
+    description: '(check, run) With waves: a target to leave alone, or several with commas between them. Give one TARGET on each line.'
   keep:
     description: (hold) Hold the workload again after each release, until it is handed back. Give true or false. (run) Keep a failed release for inspection, instead of rolling it back. Give true or false.
   if-exists:
@@ -193,6 +197,8 @@ inputs:
     description: (stage) The id of the plan that the stage belongs to. Give ID.
   step:
     description: (stage) The position of the stage in its plan. A stage that the release has already passed is skipped. Give N/TOTAL.
+  member:
+    description: '(stage) One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. Give one JSON on each line.'
   for:
     description: (wait) A duration to wait, or approval to wait for approve or reject. Give DURATION|approval.
   gate:
@@ -203,10 +209,20 @@ inputs:
     description: '(finalize) How to end the release. Give promote|ready|rollback|hand-back. Default: promote.'
   force:
     description: (finalize, abort) Roll back without waiting for the stable pods or the gateways, even if only the canary pods are healthy. Give true or false.
+  only-own:
+    description: (undo) Undo the last promotion only if --release made it. Otherwise change nothing, and exit 0. Give true or false.
   watch:
     description: (status) Watch for changes until the release ends. Give true or false.
   all-namespaces:
     description: (status, sweep) Include the releases in all namespaces. Give true or false.
+  target:
+    description: '(run) With waves: release only this target, if the earlier waves have passed. Give NAME.'
+  after-wave:
+    description: '(run) With waves: only confirm that this wave has passed, and wait for its bake time and approval. Give NAME.'
+  abort:
+    description: '(run) With waves: roll back the release wherever it is in progress and, if it has failed, do what onFail says. Give true or false.'
+  plan-text:
+    description: '(run) With waves: the plan itself, in place of --plan. A rendered pipeline carries its plan in this way. Give YAML.'
 outputs:
   release:
     description: The release's id.

@@ -32,11 +32,13 @@ spec:
       - {name: failure-threshold, value: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
       - {name: canary-label, value: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
       - {name: canary-annotation, value: "", description: An annotation to add to the canary pods only. One KEY=VALUE on each line.}
+      - {name: together, value: "", description: 'Each workload of the release, in the order of promotion. They are then promoted or rolled back as one. One KIND/NAME on each line.'}
       - {name: with-config, value: "", description: 'Give the canary copies of the ConfigMaps and Secrets that the manifest changes, and apply them at the promotion. true or false.'}
       - {name: expect-image, value: "", description: 'Wait until the held pod template has this image, or an image with this tag. One [CONTAINER=]REF on each line.'}
       - {name: retry-rejected, value: "", description: 'Release a held pod template, or one that its owner promotes, although it was rejected before. true or false.'}
       - {name: rollback, value: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
       - {name: pause, value: "", description: How long to pause at the end of the stage.}
+      - {name: member, value: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
       - {name: duration, value: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, else 1m.'}
       - {name: min-duration, value: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
       - {name: interval, value: "", description: 'The time between measurements. If empty: 5s.'}
@@ -120,11 +122,13 @@ spec:
                 - {name: failure-threshold, value: '{{workflow.parameters.failure-threshold}}'}
                 - {name: canary-label, value: '{{workflow.parameters.canary-label}}'}
                 - {name: canary-annotation, value: '{{workflow.parameters.canary-annotation}}'}
+                - {name: together, value: '{{workflow.parameters.together}}'}
                 - {name: with-config, value: '{{workflow.parameters.with-config}}'}
                 - {name: expect-image, value: '{{workflow.parameters.expect-image}}'}
                 - {name: retry-rejected, value: '{{workflow.parameters.retry-rejected}}'}
                 - {name: rollback, value: '{{workflow.parameters.rollback}}'}
                 - {name: pause, value: '{{workflow.parameters.pause}}'}
+                - {name: member, value: '{{workflow.parameters.member}}'}
                 - {name: duration, value: '{{workflow.parameters.duration}}'}
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}
@@ -194,11 +198,13 @@ spec:
                 - {name: failure-threshold, value: '{{workflow.parameters.failure-threshold}}'}
                 - {name: canary-label, value: '{{workflow.parameters.canary-label}}'}
                 - {name: canary-annotation, value: '{{workflow.parameters.canary-annotation}}'}
+                - {name: together, value: '{{workflow.parameters.together}}'}
                 - {name: with-config, value: '{{workflow.parameters.with-config}}'}
                 - {name: expect-image, value: '{{workflow.parameters.expect-image}}'}
                 - {name: retry-rejected, value: '{{workflow.parameters.retry-rejected}}'}
                 - {name: rollback, value: '{{workflow.parameters.rollback}}'}
                 - {name: pause, value: '{{workflow.parameters.pause}}'}
+                - {name: member, value: '{{workflow.parameters.member}}'}
                 - {name: duration, value: '{{workflow.parameters.duration}}'}
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}
@@ -290,11 +296,13 @@ spec:
                 - {name: failure-threshold, value: '{{workflow.parameters.failure-threshold}}'}
                 - {name: canary-label, value: '{{workflow.parameters.canary-label}}'}
                 - {name: canary-annotation, value: '{{workflow.parameters.canary-annotation}}'}
+                - {name: together, value: '{{workflow.parameters.together}}'}
                 - {name: with-config, value: '{{workflow.parameters.with-config}}'}
                 - {name: expect-image, value: '{{workflow.parameters.expect-image}}'}
                 - {name: retry-rejected, value: '{{workflow.parameters.retry-rejected}}'}
                 - {name: rollback, value: '{{workflow.parameters.rollback}}'}
                 - {name: pause, value: '{{workflow.parameters.pause}}'}
+                - {name: member, value: '{{workflow.parameters.member}}'}
                 - {name: duration, value: '{{workflow.parameters.duration}}'}
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}

@@ -22,6 +22,7 @@ spec:
           - {name: failure-threshold, default: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
           - {name: canary-label, default: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
           - {name: canary-annotation, default: "", description: An annotation to add to the canary pods only. One KEY=VALUE on each line.}
+          - {name: together, default: "", description: 'Each workload of the release, in the order of promotion. They are then promoted or rolled back as one. One KIND/NAME on each line.'}
           - {name: image, default: "", description: 'The container image of the new revision. One [CONTAINER=]REF on each line.'}
           - {name: manifest, default: "", description: "A manifest with the workload's new pod template, such as the output of helm template; - is standard input."}
           - {name: helm-release, default: "", description: "Take the manifest from Helm's record of a release: the key release of its Secret."}
@@ -32,6 +33,7 @@ spec:
           - {name: rollback, default: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
           - {name: supersede, default: "", description: "End another run's release first, or adopt it if it has the same pod template. true or false."}
           - {name: plan, default: "", description: 'The plan file, or a Kruise Rollout manifest; - is standard input.'}
+          - {name: skip, default: "", description: 'With waves: a target to leave alone, or several with commas between them. One TARGET on each line.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -68,6 +70,7 @@ spec:
           - "--failure-threshold={{=replace(inputs.parameters['failure-threshold'], '$', '$$')}}"
           - "--canary-label={{=replace(inputs.parameters['canary-label'], '$', '$$')}}"
           - "--canary-annotation={{=replace(inputs.parameters['canary-annotation'], '$', '$$')}}"
+          - "--together={{=replace(inputs.parameters['together'], '$', '$$')}}"
           - "--image={{=replace(inputs.parameters['image'], '$', '$$')}}"
           - "--manifest={{=replace(inputs.parameters['manifest'], '$', '$$')}}"
           - "--helm-release={{=replace(inputs.parameters['helm-release'], '$', '$$')}}"
@@ -78,6 +81,7 @@ spec:
           - "--rollback={{=replace(inputs.parameters['rollback'], '$', '$$')}}"
           - "--supersede={{=replace(inputs.parameters['supersede'], '$', '$$')}}"
           - "--plan={{=replace(inputs.parameters['plan'], '$', '$$')}}"
+          - "--skip={{=replace(inputs.parameters['skip'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -258,6 +262,7 @@ spec:
           - {name: failure-threshold, default: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
           - {name: canary-label, default: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
           - {name: canary-annotation, default: "", description: An annotation to add to the canary pods only. One KEY=VALUE on each line.}
+          - {name: together, default: "", description: 'Each workload of the release, in the order of promotion. They are then promoted or rolled back as one. One KIND/NAME on each line.'}
           - {name: image, default: "", description: 'The container image of the new revision. One [CONTAINER=]REF on each line.'}
           - {name: manifest, default: "", description: "A manifest with the workload's new pod template, such as the output of helm template; - is standard input."}
           - {name: helm-release, default: "", description: "Take the manifest from Helm's record of a release: the key release of its Secret."}
@@ -303,6 +308,7 @@ spec:
           - "--failure-threshold={{=replace(inputs.parameters['failure-threshold'], '$', '$$')}}"
           - "--canary-label={{=replace(inputs.parameters['canary-label'], '$', '$$')}}"
           - "--canary-annotation={{=replace(inputs.parameters['canary-annotation'], '$', '$$')}}"
+          - "--together={{=replace(inputs.parameters['together'], '$', '$$')}}"
           - "--image={{=replace(inputs.parameters['image'], '$', '$$')}}"
           - "--manifest={{=replace(inputs.parameters['manifest'], '$', '$$')}}"
           - "--helm-release={{=replace(inputs.parameters['helm-release'], '$', '$$')}}"
@@ -866,6 +872,7 @@ spec:
           - {name: failure-threshold, default: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
           - {name: canary-label, default: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
           - {name: canary-annotation, default: "", description: An annotation to add to the canary pods only. One KEY=VALUE on each line.}
+          - {name: together, default: "", description: 'Each workload of the release, in the order of promotion. They are then promoted or rolled back as one. One KIND/NAME on each line.'}
           - {name: image, default: "", description: 'The container image of the new revision. One [CONTAINER=]REF on each line.'}
           - {name: manifest, default: "", description: "A manifest with the workload's new pod template, such as the output of helm template; - is standard input."}
           - {name: helm-release, default: "", description: "Take the manifest from Helm's record of a release: the key release of its Secret."}
@@ -887,6 +894,7 @@ spec:
           - {name: pause, default: "", description: How long to pause at the end of the stage.}
           - {name: plan-id, default: "", description: The id of the plan that the stage belongs to.}
           - {name: step, default: "", description: The position of the stage in its plan. A stage that the release has already passed is skipped.}
+          - {name: member, default: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
           - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, else 1m.'}
           - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
           - {name: interval, default: "", description: 'The time between measurements. If empty: 5s.'}
@@ -960,6 +968,7 @@ spec:
           - "--failure-threshold={{=replace(inputs.parameters['failure-threshold'], '$', '$$')}}"
           - "--canary-label={{=replace(inputs.parameters['canary-label'], '$', '$$')}}"
           - "--canary-annotation={{=replace(inputs.parameters['canary-annotation'], '$', '$$')}}"
+          - "--together={{=replace(inputs.parameters['together'], '$', '$$')}}"
           - "--image={{=replace(inputs.parameters['image'], '$', '$$')}}"
           - "--manifest={{=replace(inputs.parameters['manifest'], '$', '$$')}}"
           - "--helm-release={{=replace(inputs.parameters['helm-release'], '$', '$$')}}"
@@ -981,6 +990,7 @@ spec:
           - "--pause={{=replace(inputs.parameters['pause'], '$', '$$')}}"
           - "--plan-id={{=replace(inputs.parameters['plan-id'], '$', '$$')}}"
           - "--step={{=replace(inputs.parameters['step'], '$', '$$')}}"
+          - "--member={{=replace(inputs.parameters['member'], '$', '$$')}}"
           - "--duration={{=replace(inputs.parameters['duration'], '$', '$$')}}"
           - "--min-duration={{=replace(inputs.parameters['min-duration'], '$', '$$')}}"
           - "--interval={{=replace(inputs.parameters['interval'], '$', '$$')}}"
@@ -1737,6 +1747,7 @@ spec:
     - name: undo
       inputs:
         parameters:
+          - {name: only-own, default: "", description: 'Undo the last promotion only if --release made it. Otherwise change nothing, and exit 0. true or false.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -1760,6 +1771,7 @@ spec:
         args:
           - undo
           - --results-dir=/results
+          - "--only-own={{=replace(inputs.parameters['only-own'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -2022,6 +2034,11 @@ spec:
           - {name: rollback, default: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
           - {name: supersede, default: "", description: "End another run's release first, or adopt it if it has the same pod template. true or false."}
           - {name: keep, default: "", description: 'Keep a failed release for inspection, instead of rolling it back. true or false.'}
+          - {name: skip, default: "", description: 'With waves: a target to leave alone, or several with commas between them. One TARGET on each line.'}
+          - {name: target, default: "", description: 'With waves: release only this target, if the earlier waves have passed.'}
+          - {name: after-wave, default: "", description: 'With waves: only confirm that this wave has passed, and wait for its bake time and approval.'}
+          - {name: abort, default: "", description: 'With waves: roll back the release wherever it is in progress and, if it has failed, do what onFail says. true or false.'}
+          - {name: plan-text, default: "", description: 'With waves: the plan itself, in place of --plan. A rendered pipeline carries its plan in this way.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -2056,6 +2073,11 @@ spec:
           - "--rollback={{=replace(inputs.parameters['rollback'], '$', '$$')}}"
           - "--supersede={{=replace(inputs.parameters['supersede'], '$', '$$')}}"
           - "--keep={{=replace(inputs.parameters['keep'], '$', '$$')}}"
+          - "--skip={{=replace(inputs.parameters['skip'], '$', '$$')}}"
+          - "--target={{=replace(inputs.parameters['target'], '$', '$$')}}"
+          - "--after-wave={{=replace(inputs.parameters['after-wave'], '$', '$$')}}"
+          - "--abort={{=replace(inputs.parameters['abort'], '$', '$$')}}"
+          - "--plan-text={{=replace(inputs.parameters['plan-text'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"

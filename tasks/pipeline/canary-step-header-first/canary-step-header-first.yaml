@@ -107,6 +107,11 @@ spec:
     name: canary-annotation
     type: string
   - default: ""
+    description: Each workload of the release, in the order of promotion. They are
+      then promoted or rolled back as one. One KIND/NAME on each line.
+    name: together
+    type: string
+  - default: ""
     description: The container image of the new revision. One [CONTAINER=]REF on each
       line.
     name: image
@@ -139,6 +144,12 @@ spec:
   - default: ""
     description: How long to pause at the end of the stage. Takes DURATION.
     name: pause
+    type: string
+  - default: ""
+    description: 'One of several workloads that go through the stage together, with
+      its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each
+      line.'
+    name: member
     type: string
   - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
@@ -496,10 +507,14 @@ spec:
       value: $(params.canary-label)
     - name: canary-annotation
       value: $(params.canary-annotation)
+    - name: together
+      value: $(params.together)
     - name: with-config
       value: $(params.with-config)
     - name: pause
       value: $(params.pause)
+    - name: member
+      value: $(params.member)
     - name: duration
       value: $(params.duration)
     - name: min-duration
@@ -580,10 +595,14 @@ spec:
       value: $(params.canary-label)
     - name: canary-annotation
       value: $(params.canary-annotation)
+    - name: together
+      value: $(params.together)
     - name: with-config
       value: $(params.with-config)
     - name: pause
       value: $(params.pause)
+    - name: member
+      value: $(params.member)
     - name: duration
       value: $(params.duration)
     - name: min-duration
@@ -706,10 +725,14 @@ spec:
       value: $(params.canary-label)
     - name: canary-annotation
       value: $(params.canary-annotation)
+    - name: together
+      value: $(params.together)
     - name: with-config
       value: $(params.with-config)
     - name: pause
       value: $(params.pause)
+    - name: member
+      value: $(params.member)
     - name: duration
       value: $(params.duration)
     - name: min-duration

@@ -27,6 +27,7 @@ spec:
   - --failure-threshold=$(params.failure-threshold)
   - --canary-label=$(params.canary-label)
   - --canary-annotation=$(params.canary-annotation)
+  - --together=$(params.together)
   - --image=$(params.image)
   - --manifest=$(params.manifest)
   - --helm-release=$(params.helm-release)
@@ -37,6 +38,7 @@ spec:
   - --rollback=$(params.rollback)
   - --supersede=$(params.supersede)
   - --plan=$(params.plan)
+  - --skip=$(params.skip)
   - --workload=$(params.workload)
   - --namespace=$(params.namespace)
   - --release=$(params.release)
@@ -127,6 +129,11 @@ spec:
     name: canary-annotation
     type: string
   - default: ""
+    description: Each workload of the release, in the order of promotion. They are
+      then promoted or rolled back as one. One KIND/NAME on each line.
+    name: together
+    type: string
+  - default: ""
     description: The container image of the new revision. One [CONTAINER=]REF on each
       line.
     name: image
@@ -176,6 +183,11 @@ spec:
     description: The plan file, or a Kruise Rollout manifest; - is standard input.
       Takes FILE.
     name: plan
+    type: string
+  - default: ""
+    description: 'With waves: a target to leave alone, or several with commas between
+      them. One TARGET on each line.'
+    name: skip
     type: string
   - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.

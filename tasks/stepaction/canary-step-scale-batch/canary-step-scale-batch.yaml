@@ -27,6 +27,7 @@ spec:
   - --failure-threshold=$(params.failure-threshold)
   - --canary-label=$(params.canary-label)
   - --canary-annotation=$(params.canary-annotation)
+  - --together=$(params.together)
   - --image=$(params.image)
   - --manifest=$(params.manifest)
   - --helm-release=$(params.helm-release)
@@ -124,6 +125,11 @@ spec:
     description: An annotation to add to the canary pods only. One KEY=VALUE on each
       line.
     name: canary-annotation
+    type: string
+  - default: ""
+    description: Each workload of the release, in the order of promotion. They are
+      then promoted or rolled back as one. One KIND/NAME on each line.
+    name: together
     type: string
   - default: ""
     description: The container image of the new revision. One [CONTAINER=]REF on each

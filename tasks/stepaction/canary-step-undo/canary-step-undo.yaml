@@ -14,6 +14,7 @@ metadata:
 spec:
   args:
   - undo
+  - --only-own=$(params.only-own)
   - --workload=$(params.workload)
   - --namespace=$(params.namespace)
   - --release=$(params.release)
@@ -35,6 +36,11 @@ spec:
     Rolls back all pods at once, with no gates. It goes back one promotion only, and refuses if the workload has changed since.
   image: canary-step
   params:
+  - default: ""
+    description: Undo the last promotion only if --release made it. Otherwise change
+      nothing, and exit 0. true or false.
+    name: only-own
+    type: string
   - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
     name: workload

@@ -15,7 +15,7 @@ spec:
   description: |-
     Run a plan from start to finish.
 
-    Takes the release through every stage and promotes it, or rolls it back if a stage fails. After an interruption, the same command resumes it. At a terminal it prompts for approvals. Where the owner promotes, it runs the plan's promote command, or without one ends as finalize --outcome ready does.
+    Takes the release through every stage and promotes it, or rolls it back if a stage fails. After an interruption, the same command resumes it. At a terminal it prompts for approvals. Where the owner promotes, it runs the plan's promote command, or without one ends as finalize --outcome ready does. A plan with waves runs in each of its targets, and a rerun takes up only those that are unfinished.
   params:
   - default: ""
     description: The plan file, or a Kruise Rollout manifest; - is standard input.
@@ -72,6 +72,31 @@ spec:
     description: Keep a failed release for inspection, instead of rolling it back.
       true or false.
     name: keep
+    type: string
+  - default: ""
+    description: 'With waves: a target to leave alone, or several with commas between
+      them. One TARGET on each line.'
+    name: skip
+    type: string
+  - default: ""
+    description: 'With waves: release only this target, if the earlier waves have
+      passed. Takes NAME.'
+    name: target
+    type: string
+  - default: ""
+    description: 'With waves: only confirm that this wave has passed, and wait for
+      its bake time and approval. Takes NAME.'
+    name: after-wave
+    type: string
+  - default: ""
+    description: 'With waves: roll back the release wherever it is in progress and,
+      if it has failed, do what onFail says. true or false.'
+    name: abort
+    type: string
+  - default: ""
+    description: 'With waves: the plan itself, in place of --plan. A rendered pipeline
+      carries its plan in this way. Takes YAML.'
+    name: plan-text
     type: string
   - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
@@ -180,6 +205,11 @@ spec:
     - --rollback=$(params.rollback)
     - --supersede=$(params.supersede)
     - --keep=$(params.keep)
+    - --skip=$(params.skip)
+    - --target=$(params.target)
+    - --after-wave=$(params.after-wave)
+    - --abort=$(params.abort)
+    - --plan-text=$(params.plan-text)
     - --workload=$(params.workload)
     - --namespace=$(params.namespace)
     - --release=$(params.release)

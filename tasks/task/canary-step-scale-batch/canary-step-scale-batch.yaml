@@ -86,6 +86,11 @@ spec:
     name: canary-annotation
     type: string
   - default: ""
+    description: Each workload of the release, in the order of promotion. They are
+      then promoted or rolled back as one. One KIND/NAME on each line.
+    name: together
+    type: string
+  - default: ""
     description: The container image of the new revision. One [CONTAINER=]REF on each
       line.
     name: image
@@ -240,6 +245,7 @@ spec:
     - --failure-threshold=$(params.failure-threshold)
     - --canary-label=$(params.canary-label)
     - --canary-annotation=$(params.canary-annotation)
+    - --together=$(params.together)
     - --image=$(params.image)
     - --manifest=$(params.manifest)
     - --helm-release=$(params.helm-release)

@@ -87,6 +87,11 @@ spec:
     name: canary-annotation
     type: string
   - default: ""
+    description: Each workload of the release, in the order of promotion. They are
+      then promoted or rolled back as one. One KIND/NAME on each line.
+    name: together
+    type: string
+  - default: ""
     description: The container image of the new revision. One [CONTAINER=]REF on each
       line.
     name: image
@@ -188,6 +193,12 @@ spec:
     description: The position of the stage in its plan. A stage that the release has
       already passed is skipped. Takes N/TOTAL.
     name: step
+    type: string
+  - default: ""
+    description: 'One of several workloads that go through the stage together, with
+      its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each
+      line.'
+    name: member
     type: string
   - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
@@ -470,6 +481,7 @@ spec:
     - --failure-threshold=$(params.failure-threshold)
     - --canary-label=$(params.canary-label)
     - --canary-annotation=$(params.canary-annotation)
+    - --together=$(params.together)
     - --image=$(params.image)
     - --manifest=$(params.manifest)
     - --helm-release=$(params.helm-release)
@@ -491,6 +503,7 @@ spec:
     - --pause=$(params.pause)
     - --plan-id=$(params.plan-id)
     - --step=$(params.step)
+    - --member=$(params.member)
     - --duration=$(params.duration)
     - --min-duration=$(params.min-duration)
     - --interval=$(params.interval)

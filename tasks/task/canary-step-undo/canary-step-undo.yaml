@@ -18,6 +18,11 @@ spec:
     Rolls back all pods at once, with no gates. It goes back one promotion only, and refuses if the workload has changed since.
   params:
   - default: ""
+    description: Undo the last promotion only if --release made it. Otherwise change
+      nothing, and exit 0. true or false.
+    name: only-own
+    type: string
+  - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
     name: workload
     type: string
@@ -113,6 +118,7 @@ spec:
   steps:
   - args:
     - undo
+    - --only-own=$(params.only-own)
     - --workload=$(params.workload)
     - --namespace=$(params.namespace)
     - --release=$(params.release)
