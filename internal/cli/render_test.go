@@ -58,3 +58,21 @@ func TestAHooksChecksTakeVariablesAndItsStagesDoNot(t *testing.T) {
 		t.Errorf("got %+v, %v", stages, in.err)
 	}
 }
+
+func TestARenderedHoldAllowsThePlansOverlap(t *testing.T) {
+	r := newRig(t, http.StatusNotFound)
+	t.Chdir(r.dir)
+	const plan = "workload: deployment/web\nallowOverlap: true\nsteps: [{weight: 20}]\n"
+	r.write("plain.yaml", plan)
+	r.write("delivering.yaml", plan+"deliver: {image: helm, command: [helm, upgrade]}\n")
+	for _, engine := range []string{"tekton", "argo", "github"} {
+		mentions := func(file string) int {
+			result := r.run("render " + engine + " -f " + file)
+			r.expect(result, 0, "")
+			return strings.Count(result.stdout, "allow-overlap")
+		}
+		if plain, delivering := mentions("plain.yaml"), mentions("delivering.yaml"); plain == 0 || delivering <= plain {
+			t.Errorf("%s has the flag %d times for a stage, and %d times with a hold before it", engine, plain, delivering)
+		}
+	}
+}

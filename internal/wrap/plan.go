@@ -79,3 +79,12 @@ func StageArgs(stage plan.Stage) plan.Args {
 	}
 	return slices.Concat(stage.Args, plan.Args{{Name: "verify", Value: "false"}})
 }
+
+// HoldArgs are the flags of the hold that comes before a plan's delivery.
+func HoldArgs(p *plan.Plan) plan.Args {
+	args := plan.Args{{Name: "if-exists", Value: "true"}, {Name: "delivering", Value: "true"}, {Name: "supersede", Value: "true"}}
+	if overlap := p.Stages[0].Args.Get("allow-overlap"); overlap != "" {
+		args = append(args, plan.Arg{Name: "allow-overlap", Value: overlap})
+	}
+	return args
+}

@@ -120,7 +120,7 @@ func TestSurgeFollowsAnAutoscaler(t *testing.T) {
 	r.exits(0, gate)
 
 	// Once more while the promotion is stuck just before the adoption.
-	promotion := r.stall(func(w harness.Write) bool { return strings.Contains(fmt.Sprintf("%s", w.Body), "desired-replicas") }, "finalize")
+	promotion := r.stall(func(w harness.Write) bool { return strings.Contains(string(w.Body), "desired-replicas") }, "finalize")
 	verified := r.pods("v2")
 	rescale(3, 2)
 	promotion.Release()

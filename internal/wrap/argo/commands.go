@@ -39,7 +39,11 @@ func checkCommands(p *plan.Plan) error {
 func (r *release) addCommands(p *plan.Plan, stepImage string) {
 	patience := wrap.Patience(p.Common)
 	if do := p.Delivery.Do(); do.Given() {
-		hold := r.call("hold", "hold", []parameter{argument("if-exists", "true"), argument("delivering", "true"), argument("supersede", "true")})
+		var holding []parameter
+		for _, arg := range wrap.HoldArgs(p) {
+			holding = append(holding, argument(arg.Name, arg.Value))
+		}
+		hold := r.call("hold", "hold", holding)
 		deliver := r.run("deliver", do, patience)
 		if undo := p.Delivery.Undo(); undo.Given() {
 			deliver = r.noted(deliver)

@@ -25,7 +25,11 @@ func jobs(p *plan.Plan, call caller) (mapping, error) {
 	c, patience := &chain{plan: p, call: call, jobs: mapping{idJob()}}, wrap.Patience(p.Common)
 	if p.Delivery.Do().Given() {
 		// In one job, so that a re-run cannot deliver without the hold.
-		hold := c.step("hold", nil, mapping{set("if-exists", "true"), set("delivering", "true"), set("supersede", "true")})
+		var holding mapping
+		for _, arg := range wrap.HoldArgs(p) {
+			holding = append(holding, set(arg.Name, arg.Value))
+		}
+		hold := c.step("hold", nil, holding)
 		c.add("deliver", commandRights(p), 2*patience, c.checkedOut(p.Checkout.Push, hold, commandStep(p, "Deliver", p.Delivery.Command)))
 	}
 	for i, stage := range wrap.Stages(p) {

@@ -81,8 +81,7 @@ func source(p *plan.Plan) (params []Param, args plan.Args, err error) {
 // calls returns the tasks that come before the last finalize, and the time that they may spend on checks and waits.
 func calls(p *plan.Plan, own commands) (calls []Call, spent time.Duration, err error) {
 	if own.deliver != nil {
-		holding := plan.Args{{Name: "if-exists", Value: "true"}, {Name: "delivering", Value: "true"}, {Name: "supersede", Value: "true"}}
-		calls = []Call{{Name: "hold", Command: "hold", Args: holding}, {Name: deliverTask, own: own.deliver}}
+		calls = []Call{{Name: "hold", Command: "hold", Args: wrap.HoldArgs(p)}, {Name: deliverTask, own: own.deliver}}
 	}
 	for i, stage := range wrap.Stages(p) {
 		call := Call{Name: fmt.Sprint("stage-", i+1), Command: "stage"}
