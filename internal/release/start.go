@@ -61,7 +61,8 @@ func Adoptable(older, draft *record.Release, intact bool) bool {
 	// Nothing shows whether a new Secret has the same content in both.
 	same = same && a.ByOwner == b.ByOwner && maps.Equal(a.Relabel, b.Relabel) && older.Skip() == "" && draft.Skip() == "" &&
 		slices.EqualFunc(older.Manifest, draft.Manifest, func(x, y record.Config) bool { return x == y && x.New != record.NewSecret })
-	return same && (intact || older.Unchanged) && older.Ending == "" && older.Stopped == ""
+	// One of several workloads would be ahead of the others, and past the gates that those have yet to meet.
+	return same && len(draft.Together) == 0 && (intact || older.Unchanged) && older.Ending == "" && older.Stopped == ""
 }
 
 func (t Adopt) allows(rec *record.Record, by Actor, now time.Time) error {
@@ -81,7 +82,7 @@ func (t Adopt) apply(rec *record.Record, by Actor, now time.Time) {
 	}
 	older.ID, older.Source, older.Adopted = t.Draft.ID, t.Draft.Source, len(older.Batches)
 	older.Gates, older.Windows, older.TTL, older.MaxSurge = nil, nil, by.TTL, t.Draft.MaxSurge
-	older.Together, older.Passed = t.Draft.Together, ""
+	older.Together, older.Passed = nil, ""
 	older.Renew(now)
 }
 
@@ -138,6 +139,8 @@ func MayReverse(rec *record.Record, by Actor, supersede bool) error {
 		return ErrOwned(rec)
 	case rel.Ending != "":
 		return fault.Lost.Errorf("release %s is %s\nUse abort.", rel.ID, rec.Phase())
+	case len(rel.Together) > 0:
+		return fault.Invalid.Errorf("--rollback takes one workload back in batches, and release %s has several\nUse abort, which rolls them all back.", rel.ID)
 	}
 	return nil
 }

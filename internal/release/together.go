@@ -29,6 +29,20 @@ func GroupOf(rec *record.Record, id string) Group {
 	return Group{}
 }
 
+// GroupToUndo is GroupOf for an undo, which looks past the releases since the last promotion, and may have an id of its own.
+func GroupToUndo(rec *record.Record, id string) Group {
+	if _, fenced := rec.IsFenced(id); fenced || rec.Release != nil && !rec.Release.Undo {
+		return GroupOf(rec, id)
+	}
+	for _, entry := range rec.History {
+		promoted := rec.Promotion != nil && record.SameID(rec.Promotion.Release, entry.ID) || record.SameID(rec.Undone, entry.ID)
+		if promoted || entry.Phase == record.Succeeded && len(entry.Together) > 0 {
+			return Group{entry.ID, entry.Together}
+		}
+	}
+	return Group{}
+}
+
 // MayHaveLost reports whether a record could be silent about a group that has its workload: it was deleted, was rebuilt
 // from markers, or the release never got to it.
 func MayHaveLost(rec *record.Record, id string) bool {
@@ -104,7 +118,7 @@ func (g Group) Member(rec *record.Record) Member {
 func (m Member) Undoable(id string) bool {
 	rec := m.Record
 	if rec.Release != nil && rec.Release.Undo {
-		return m.Standing == Promoted && record.SameID(GroupOf(rec, "").ID, id)
+		return m.Standing == Promoted && record.SameID(rec.Undone, id)
 	}
 	return m.Standing == Promoted && rec.Promotion != nil && record.SameID(rec.Promotion.Release, id)
 }
@@ -179,10 +193,10 @@ func (ms Members) Passed(id string) error {
 			return fault.Failed.Errorf("%s failed verification in release %s\nRun abort to roll back all its workloads.", name, id)
 		case rel.Verdict != nil && rel.Verdict.Verdict == string(analysis.Inconclusive):
 			return fault.Inconclusive.Errorf("the last verification of %s was inconclusive\nVerify it again, or abort.", name)
-		case rel.Plan != "" && rel.Passed != rel.Plan:
-			return fault.Invalid.Errorf("%s has yet to pass the last step of plan %s\nLet the release go on, or abort.", name, rel.Plan)
 		case rel.AwaitedGate() != nil:
 			return fault.Invalid.Errorf("release %s waits for approval at gate %s\nRun approve or reject first.", id, rel.AwaitedGate().Name)
+		case rel.Plan != "" && rel.Passed != rel.Plan:
+			return fault.Invalid.Errorf("%s has yet to pass the last step of plan %s\nLet the release go on, or abort.", name, rel.Plan)
 		}
 	}
 	return nil

@@ -33,6 +33,8 @@ type Batch struct {
 	ByOwner, WithConfig, AllowOverlap  bool
 	// Together lists all the workloads of the release.
 	Together []string
+	// Plan is recorded as they start, so that none is promoted before it has entered a stage.
+	Plan string
 	// ValidatePlan, if set, checks the whole plan that the batch starts, before the first write.
 	ValidatePlan func(context.Context, *reconcile.Snapshot) error
 }

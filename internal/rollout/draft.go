@@ -123,7 +123,7 @@ func newRelease(ctx context.Context, snap *reconcile.Snapshot, id string, batch 
 	}
 	rel := &record.Release{
 		ID: id, Started: now(), Source: batch.digest(), Replicas: snap.Replicas, Unready: max(snap.Replicas-len(snap.Own.Ready()), 0),
-		Delivered: !batch.ByOwner && (!batch.given() || !base.Equal(stable)), Together: batch.Together,
+		Delivered: !batch.ByOwner && (!batch.given() || !base.Equal(stable)), Together: batch.Together, Plan: batch.Plan,
 		Rollout: workload.Rollout{
 			Style: style, Selector: snap.Selector, StableRevision: snap.StableRevision, Stable: stable, From: snap.Template.Digest(),
 			Labels: batch.Labels, Annotations: batch.Annotations, ByOwner: batch.ByOwner, Overlap: batch.AllowOverlap && snap.Recreates,

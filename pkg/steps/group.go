@@ -45,13 +45,16 @@ func newGroup(opts Options, of release.Group) *group {
 
 // findGroup returns the release of several workloads that a step is for, or nil. The step's first snapshot would read
 // the record anyway.
-func findGroup(ctx context.Context, loop *reconcile.Loop, opts Options, seeks bool) (*group, error) {
+func findGroup(ctx context.Context, loop *reconcile.Loop, opts Options, st step) (*group, error) {
 	rec, err := rollout.ReadRecord(ctx, loop.View, loop.Ref)
 	if err != nil {
 		return nil, err
 	}
 	of := release.GroupOf(rec, opts.Release)
-	if len(of.Workloads) == 0 && seeks && release.MayHaveLost(rec, opts.Release) {
+	if st.undoes {
+		of = release.GroupToUndo(rec, opts.Release)
+	}
+	if len(of.Workloads) == 0 && st.seeks && release.MayHaveLost(rec, opts.Release) {
 		of = rollout.SeekGroup(ctx, loop)
 	}
 	if len(of.Workloads) == 0 {

@@ -22,6 +22,12 @@ func promoteAll(end End) wholeStep {
 		if g.opts.Release == "" && !g.members.InProgress() {
 			return "", errAlone
 		}
+		for _, m := range g.members {
+			if end.MaxSurge != "" && m.Release != nil && !m.Release.Rollout.Style.Traits().KeepsPods {
+				return "", fault.Invalid.Errorf("--max-surge is for --style surge, and %s is released in %s style\nLeave it out, and give it to the batches of the others.",
+					m.Record.Workload, m.Release.Rollout.Style)
+			}
+		}
 		if !slices.ContainsFunc(g.members, func(m release.Member) bool { return m.Release != nil && m.Release.Rollout.ByOwner }) {
 			return "", promoteInOrder(ctx, g, end)
 		}
@@ -87,7 +93,7 @@ func rollBackAll(ctx context.Context, g *group, force bool) error {
 	if !g.members.Has(release.Dropped) && (!g.opts.DryRun || !g.members.InProgress()) {
 		return failure
 	}
-	failure = reconcile.Joined(failure, undoPromoted(ctx, g))
+	failure = reconcile.Joined(failure, undoPromoted(ctx, g, UndoOwn))
 	for _, m := range g.members {
 		if entry := m.Record.Past(g.ID); m.Standing == release.Promoted && m.Record.Versions != nil && m.Record.Promotion == nil && entry.Skip == "" {
 			failure = reconcile.Joined(failure, fault.Lost.Errorf("what the owner of %s has applied stays\nTo go back, use helm rollback or revert the commit.", m.Record.Workload))
@@ -97,22 +103,34 @@ func rollBackAll(ctx context.Context, g *group, force bool) error {
 }
 
 // undoPromoted takes back the release's own promotions, the last first. One that fails does not keep it from the others.
-func undoPromoted(ctx context.Context, g *group) (failure error) {
+func undoPromoted(ctx context.Context, g *group, undo func(context.Context, Options) (Result, error)) (failure error) {
 	for _, i := range slices.Backward(g.where(func(m release.Member) bool { return m.Undoable(g.ID) })) {
-		failure = reconcile.Joined(failure, g.one(ctx, i, func(ctx context.Context, _ int, opts Options) (Result, error) { return UndoOwn(ctx, opts) }))
+		failure = reconcile.Joined(failure, g.one(ctx, i, func(ctx context.Context, _ int, opts Options) (Result, error) { return undo(ctx, opts) }))
 	}
 	return failure
 }
 
 // undoAll is Undo for a group.
-func undoAll(ctx context.Context, g *group) (string, error) {
-	switch {
-	case !slices.ContainsFunc(g.members, func(m release.Member) bool { return m.Undoable(g.ID) }):
-		return "", errAlone
-	case g.members.InProgress():
+func undoAll(ctx context.Context, g *group, only string) (string, error) {
+	rec := g.members[g.named()].Record
+	switch undoable := slices.ContainsFunc(g.members, func(m release.Member) bool { return m.Undoable(g.ID) }); {
+	case undoable && g.members.InProgress():
 		return "", fault.Lost.Errorf("release %s is in progress\nAbort it, which also undoes the workloads that it has promoted.", g.ID)
+	case undoable:
+		return "", undoPromoted(ctx, g, func(ctx context.Context, opts Options) (Result, error) { return undo(ctx, opts, only) })
+	case g.members.InProgress(), record.SameID(g.opts.Release, g.ID):
+	case slices.ContainsFunc(g.members, func(m release.Member) bool { return record.SameID(m.Record.Undone, g.ID) }):
+		return "the last promotion was undone already", nil
+	case rec.Promotion != nil && !record.SameID(rec.Promotion.Release, g.ID): // The latest release changed nothing.
+		if of := release.GroupOf(rec, rec.Promotion.Release); len(of.Workloads) > 0 {
+			g.Group, g.results = of, make([]Result, len(of.Workloads))
+			if err := g.read(ctx); err != nil {
+				return "", err
+			}
+			return undoAll(ctx, g, only)
+		}
 	}
-	return "", undoPromoted(ctx, g)
+	return "", errAlone
 }
 
 func handBackAll(ctx context.Context, g *group) (string, error) {
@@ -149,7 +167,7 @@ func sweepAll(ctx context.Context, g *group) (string, error) {
 		return "", reconcile.Joined(failure, err)
 	}
 	// A workload that has changed since cannot be undone, and must not fail every sweep from now on.
-	if err := undoPromoted(ctx, g); fault.Of(err) != fault.Lost {
+	if err := undoPromoted(ctx, g, UndoOwn); fault.Of(err) != fault.Lost {
 		failure = reconcile.Joined(failure, err)
 	}
 	return "", failure

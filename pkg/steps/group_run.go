@@ -97,7 +97,9 @@ func (r *groupRun) start(ctx context.Context) error {
 	absent := r.where(standing(release.Absent))
 	starting := r.on(func(ctx context.Context, opts Options, own Plan) (Result, error) {
 		return run(ctx, opts, step{reason: "Started", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
-			return "it has started", rollout.Start(ctx, loop, own.Stages[0].internal())
+			batch := own.Stages[0].internal()
+			batch.Plan = own.Stages[0].Plan
+			return "it has started", rollout.Start(ctx, loop, batch)
 		}})
 	})
 	for _, i := range absent {
@@ -127,7 +129,8 @@ func (r *groupRun) start(ctx context.Context) error {
 }
 
 // settleOlder rolls back a release that is taken over in the middle of its promotion. Its promoted workloads would
-// otherwise be the stable ones of this release, beside others that are not.
+// otherwise be the stable ones of this release, beside others that are not. It does the same if this release lacks a
+// workload of that one, whose canary nothing else would end.
 func (r *groupRun) settleOlder(ctx context.Context) error {
 	for _, older := range r.older() {
 		if err := older.read(ctx); err != nil {
@@ -135,7 +138,8 @@ func (r *groupRun) settleOlder(ctx context.Context) error {
 		}
 		ms := older.members
 		half := ms.Has(release.Promoted, release.BeingPromoted) && ms.Has(release.Going, release.Halted) || ms.OwesUndo(older.ID)
-		if !half {
+		left := slices.ContainsFunc(older.where(standing(release.Going, release.Halted)), func(i int) bool { return !slices.Contains(r.Workloads, older.Workloads[i]) })
+		if !half && !left {
 			continue
 		}
 		for _, m := range ms {
@@ -143,7 +147,7 @@ func (r *groupRun) settleOlder(ctx context.Context) error {
 				return release.ErrOwned(m.Record)
 			}
 		}
-		r.logf("rolling back release %s first, which promoted only some of its workloads", older.ID)
+		r.logf("rolling back release %s first, which cannot be taken over on all its workloads", older.ID)
 		// What cannot be undone, since it has changed or is the owner's, is no reason to hold up a fix.
 		if err := rollBackAll(ctx, older, false); err != nil && fault.Of(err) != fault.Lost {
 			return err
@@ -169,20 +173,25 @@ func (r *groupRun) stage(ctx context.Context, stage Stage) error {
 		}
 	}
 	return advancing(ctx, r.group, func() error {
-		going := r.where(standing(release.Going))
+		going, keeper := r.where(standing(release.Going)), r.members.Gatekeeper()
+		gated := stage.Approve && keeper >= 0
 		err := r.abreast(ctx, going, part("BatchScaled", func(ctx context.Context, loop *reconcile.Loop, own stageRun) (string, error) {
 			return scaleBatch(ctx, loop, own.internal())
 		}))
 		if err == nil {
 			err = r.abreast(ctx, going, part("StageDone", func(ctx context.Context, loop *reconcile.Loop, own stageRun) (string, error) {
-				own.Approve = false
+				own.Approve, own.gateFollows = false, gated && own.opts.Workload == r.Workloads[keeper]
 				return own.perform(ctx, loop)
 			}))
 		}
-		if keeper := r.members.Gatekeeper(); err == nil && stage.Approve && keeper >= 0 {
+		if err == nil && gated {
 			err = r.one(ctx, keeper, part("Waited", func(ctx context.Context, loop *reconcile.Loop, own stageRun) (string, error) {
 				own.opts.alone = false // An answer at the terminal is for them all.
-				return own.awaitApproval(ctx, loop)
+				message, err := own.awaitApproval(ctx, loop)
+				if err == nil {
+					err = notePassed(ctx, loop, own.Stage)
+				}
+				return message, err
 			}))
 		}
 		return err

@@ -90,6 +90,8 @@ type stageRun struct {
 	opts   Options
 	result *Result
 	ask    func(ctx context.Context, question string) (bool, error)
+	// gateFollows is true if the stage is not passed until an approval that the caller waits for.
+	gateFollows bool
 }
 
 // enter starts or joins the release, and records the stage as its place unless it is behind. inForce says that the
@@ -154,7 +156,7 @@ func (r stageRun) perform(ctx context.Context, loop *reconcile.Loop) (string, er
 	if r.Approve {
 		then(func() (string, error) { return r.awaitApproval(ctx, loop) })
 	}
-	if err == nil {
+	if err == nil && !r.gateFollows {
 		err = notePassed(ctx, loop, r.Stage)
 	}
 	return message, err

@@ -34,6 +34,8 @@ type step struct {
 	whole wholeStep
 	// seeks has the step look for those in the other records, if its own has lost the release.
 	seeks bool
+	// undoes has it take the workloads of the last promotion, not those of the latest release.
+	undoes bool
 }
 
 // refuse is the outcome of a step whose input is bad.
@@ -63,7 +65,7 @@ func runOn(ctx context.Context, opts Options, ref workload.Ref, st step) (Result
 	var g *group
 	err = loop.Timed(ctx, func(ctx context.Context) (err error) {
 		if st.whole != nil && !opts.alone {
-			if g, err = findGroup(ctx, loop, opts, st.seeks); err != nil || g != nil {
+			if g, err = findGroup(ctx, loop, opts, st); err != nil || g != nil {
 				return err
 			}
 		}

@@ -25,7 +25,8 @@ func UndoOwn(ctx context.Context, opts Options) (Result, error) {
 }
 
 func undo(ctx context.Context, opts Options, only string) (Result, error) {
-	return run(ctx, opts, step{reason: "Undone", whole: undoAll, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
+	whole := func(ctx context.Context, g *group) (string, error) { return undoAll(ctx, g, only) }
+	return run(ctx, opts, step{reason: "Undone", whole: whole, undoes: only == "", do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		// Record the promotion as a release that is being rolled back.
 		var rel *record.Release
 		var other bool
