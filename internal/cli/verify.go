@@ -15,6 +15,7 @@ func readVerification(in *input) steps.Verification {
 		schedule.MinDuration = max(*shortest, 1) // Zero would stand for the default.
 	}
 	v := steps.Verification{Schedule: schedule, OnFail: steps.OnFail(in.text("on-fail")), Checks: readChecks(in)}
+	v.OnInconclusive, v.InconclusiveTimeout = steps.OnInconclusive(in.text("on-inconclusive")), in.span("inconclusive-timeout")
 	in.longestVerify = v.Longest()
 	return v
 }
@@ -35,6 +36,7 @@ func readSpec(in *input) analysis.Spec {
 		PrometheusCA: in.text("prometheus-ca"), PrometheusCert: in.text("prometheus-cert"), PrometheusKey: in.text("prometheus-key"),
 		ProbeURL: in.text("probe-url"), ProbeHost: in.text("probe-host"), ProbeHeaders: in.list("probe-header"),
 		ExpectStatus: in.text("expect-status"), ExpectBody: in.verbatim("expect-body"),
+		Load: readLoad(in),
 	}
 }
 

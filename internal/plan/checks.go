@@ -23,7 +23,7 @@ type Check struct {
 
 // OfRun reports whether a flag of verify is about the whole run, and so is no part of a check.
 func OfRun(flag string) bool {
-	return slices.Contains([]string{"duration", "min-duration", "interval", "on-fail", "report", "checks"}, flag)
+	return slices.Contains([]string{"duration", "min-duration", "interval", "on-fail", "on-inconclusive", "inconclusive-timeout", "report", "checks"}, flag)
 }
 
 // isShared reports whether a flag of verify is a setting that can be given once for several checks.
@@ -34,7 +34,11 @@ func usersOf(flag string) []string {
 	switch {
 	case strings.HasPrefix(flag, "prometheus"):
 		return []string{"preset", "requests", "latency", "query"}
-	case slices.Contains([]string{"margin", "fail-margin", "limit", "alpha", "warm-up", "pod-label"}, flag):
+	case slices.Contains([]string{"margin", "fail-margin", "limit", "alpha", "warm-up"}, flag):
+		return []string{"preset", "requests", "latency", "load-path", "load-file"}
+	case flag == "load-rate", flag == "load-port", flag == "load-header":
+		return []string{"load-path", "load-file"}
+	case flag == "pod-label":
 		return []string{"preset", "requests", "latency"}
 	case flag == "probe-host", flag == "probe-header":
 		return []string{"probe-url"}
@@ -58,7 +62,7 @@ func (c Check) takes(flag string) bool {
 // finds reports whether a check compares the usual metrics: it names no others, and has a Prometheus of its own or
 // nothing else to check.
 func (c Check) finds() bool {
-	return !c.Args.has("preset", "requests", "errors", "latency", "query") && (c.Args.has("prometheus") || !c.Args.has("probe-url", "webhook"))
+	return !c.Args.has("preset", "requests", "errors", "latency", "query") && (c.Args.has("prometheus") || !c.Args.has("probe-url", "webhook", "load-path", "load-file"))
 }
 
 // ReadChecks reads a checks file, or stdin if path is "-". Of flags, the shared settings replace those of the file's top
@@ -135,8 +139,8 @@ func readCheckList(r *reader, doc yamldoc.Doc, keys []key, prometheus bool) (che
 			r.failf(at, "a check needs a name of at most 63 letters, digits, dots, dashes and underscores")
 		case lines[check.Name] > 0:
 			r.failf(at, "the check on line %d is also named %s\nRename one.", lines[check.Name], check.Name)
-		case !prometheus && !check.Args.has("prometheus", "preset", "requests", "errors", "latency", "query", "probe-url", "webhook"):
-			r.failf(item, "%s checks nothing\nGive it prometheus, preset, requests and errors, latency, query, probeUrl or webhook.", check.Name)
+		case !prometheus && !check.Args.has("prometheus", "preset", "requests", "errors", "latency", "query", "probe-url", "webhook", "load-path", "load-file"):
+			r.failf(item, "%s checks nothing\nGive it prometheus, preset, requests and errors, latency, query, loadPath, probeUrl or webhook.", check.Name)
 		}
 		checks, lines[check.Name] = append(checks, check), item.Line
 	}

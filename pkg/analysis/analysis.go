@@ -38,6 +38,11 @@ type Subject struct {
 	// Tolerated is how many of the new pods may be without data.
 	Tolerated int
 
+	// Pods is for a load check, which calls it from its own goroutines, also between measurements.
+	Pods func() Pods
+
+	// measured is when the measurement began.
+	measured time.Time
 	// trial is true before the release, while the stable pods stand in for the new ones.
 	trial bool
 }

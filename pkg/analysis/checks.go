@@ -22,7 +22,7 @@ type Checks []checker
 // that is given as service/NAMESPACE/NAME:PORT cannot be asked.
 func NewChecks(api APIServer, specs ...Spec) (checks Checks, err error) {
 	for _, spec := range specs {
-		more, err := spec.checks(api)
+		more, err := spec.allChecks(api)
 		if err != nil && spec.Name != "" {
 			return nil, fmt.Errorf("check %s: %w", spec.Name, err)
 		} else if err != nil {

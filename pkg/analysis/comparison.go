@@ -20,6 +20,7 @@ type comparison struct {
 	name string
 	// bad is what a bad request did, such as "failed".
 	bad        string
+	latency    bool
 	feed       *feed
 	boundaries boundaries
 	settings   func(pass, fail stats.Margin, risk float64, tests int) stats.Settings
@@ -68,7 +69,7 @@ func newComparisons(source *store, spec Spec) (checks Checks, err error) {
 	if spec.SlowerThan != 0 {
 		c, feed := base, &feed{source: source, split: sides, finder: usual, build: func(s Spec) (metric, error) { return newSlowCount(s) }}
 		c.name, c.feed, c.settings = spec.named("latency"), feed, stats.Latency
-		c.bad = "took longer than " + spec.SlowerThan.String()
+		c.bad, c.latency = "took longer than "+spec.SlowerThan.String(), true
 		checks = append(checks, &c)
 	}
 	for _, c := range checks.comparisons() {
@@ -102,8 +103,9 @@ func (c *comparison) measure(ctx context.Context, s Subject) (Finding, error) {
 	if s.Incomparable != "" {
 		pass, fail = c.boundaries.limit, c.boundaries.limit
 	}
+	test := c.settings(pass, fail, c.boundaries.risk, c.tests)
 	judge := func(intervals []stats.Interval) stats.Judgement {
-		return c.settings(pass, fail, c.boundaries.risk, c.tests).Judge(intervals, &c.feed.noise, min(len(s.CanaryPods), maxPods))
+		return test.Judge(intervals, &c.feed.noise, min(len(s.CanaryPods), maxPods))
 	}
 	j := judge(c.intervals())
 	if j.For < 1 || c.covered() < s.Shortest {
@@ -136,9 +138,12 @@ func (c *comparison) measure(ctx context.Context, s Subject) (Finding, error) {
 	case j.For >= 1:
 		verdict, found.Summary = Pass, "that is within "+describe(pass)
 	default:
-		found.Summary = shortOf(j, s, c.periods)
+		found.Summary = shortOf(j, s, c.periods, "the weight")
 	}
-	return Finding{Check: c.name, Verdict: verdict, Detail: c.counts(found, s) + "; " + found.Summary, Comparison: found}, nil
+	if verdict == Inconclusive {
+		found.bound(test, j, c.latency)
+	}
+	return Finding{Check: c.name, Verdict: verdict, Detail: countsOf(found, s, c.bad) + "; " + found.Summary, Comparison: found}, nil
 }
 
 func (c *comparison) intervals() []stats.Interval {

@@ -30,7 +30,7 @@ func (c *coverage) add(at time.Duration, findings []Finding) {
 			passed = true
 		case f.Comparison != nil:
 			counts, summed := strings.CutSuffix(f.Detail, "; "+f.Comparison.Summary)
-			open = append(open, f.Check+": "+counts)
+			open = append(open, strings.TrimSuffix(f.Check+": "+counts+", "+f.Comparison.shown, ", "))
 			if line := "\n" + fault.Sentence(f.Comparison.Summary); summed && !strings.Contains(c.advice, line) {
 				c.advice += line
 			}

@@ -41,6 +41,10 @@ type Comparison struct {
 	For     float64 `json:"for"`
 	// Blind is true while data is missing, stale or partial, which keeps it from passing.
 	Blind bool `json:"blind,omitempty"`
+	// AtMost is a share of bad requests that the new pods are shown to be within, while there is no verdict.
+	AtMost float64 `json:"atMost,omitempty"`
+	// shown says that in words.
+	shown string
 	// Summary is the finding's detail without the counts.
 	Summary string `json:"-"`
 	// Notes say what was assumed or allowed for.

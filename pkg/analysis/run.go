@@ -22,6 +22,8 @@ func (c Checks) Run(ctx context.Context, sched Schedule, w Watcher, report func(
 	if !sched.Began.IsZero() && sched.Began.Before(start) && c.Compares() && len(c.comparisons()) == len(c) {
 		start = start.Add(sched.Began.Sub(start))
 	}
+	c.shareRisk()
+	defer c.sendLoads(ctx)()
 	var seen coverage
 	var measurements []Look
 	for {
@@ -58,7 +60,11 @@ func (c Checks) passed(at time.Duration) string {
 	if len(c) == 0 {
 		return fmt.Sprintf("The pods stayed ready for %s. Errors and latency were not checked.", rounded(at))
 	}
-	return fmt.Sprintf("Every check passed after %s.", rounded(at))
+	message := fmt.Sprintf("Every check passed after %s.", rounded(at))
+	for _, l := range c.loads() {
+		message += fmt.Sprintf(" The %s check judged only its own requests: %s.", l.spec.named("load"), l.sent())
+	}
+	return message
 }
 
 // lag is how old the oldest results of a measurement are.
@@ -105,6 +111,7 @@ func (c Checks) measure(ctx context.Context, w Watcher) ([]Finding, error) {
 	if err != nil || slices.ContainsFunc(observed, failed) {
 		return observed, err
 	}
+	subject.measured = time.Now()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type answer struct {

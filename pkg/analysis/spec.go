@@ -52,6 +52,8 @@ type Spec struct {
 
 	Webhook        string   `json:"webhook,omitempty"`
 	WebhookHeaders []string `json:"webhookHeaders,omitempty"` // K=V
+
+	Load Load `json:"load,omitzero"`
 }
 
 // named is what findings call one of the spec's checks.
@@ -122,6 +124,7 @@ func (s Spec) complete() error {
 
 // queries returns the spec without its probe and webhook: the part that can be tried before there are new pods.
 func (s Spec) queries() Spec {
+	s = s.withoutLoad()
 	s.ProbeURL, s.ProbeHost, s.ProbeHeaders, s.ExpectStatus, s.ExpectBody = "", "", nil, "", ""
 	s.Webhook, s.WebhookHeaders = "", nil
 	if s.NeedsIsolation() {

@@ -16,11 +16,11 @@ const (
 	againstStable  = ", against "
 )
 
-// counts is as in "35% of the canary's requests failed (50 of 143), against 0% for stable (0 of 623)".
-func (c *comparison) counts(found *Comparison, s Subject) string {
+// countsOf is as in "35% of the canary's requests failed (50 of 143), against 0% for stable (0 of 623)".
+func countsOf(found *Comparison, s Subject, bad string) string {
 	share := func(n Counts) string { return figure(100*stats.Counts(n).Share()) + "%" }
 	of := func(n Counts) string { return fmt.Sprintf("(%.0f of %.0f)", n.Bad, n.Requests) }
-	text := share(found.Canary) + canaryRequests + c.bad + " " + of(found.Canary)
+	text := share(found.Canary) + canaryRequests + bad + " " + of(found.Canary)
 	if s.Incomparable == "" {
 		text += againstStable + share(found.Stable) + " for stable " + of(found.Stable)
 	}
@@ -49,8 +49,21 @@ func describe(m stats.Margin) string {
 	return strings.TrimSuffix(fmt.Sprintf("the margin of %.4gx+%.4g%%", m.Ratio, 100*m.Share), "+0%")
 }
 
-// shortOf says why there is no verdict, and what would bring one.
-func shortOf(j stats.Judgement, s Subject, periods []Period) string {
+// bound notes what the data does show, if that is anything.
+func (c *Comparison) bound(test stats.Settings, j stats.Judgement, latency bool) {
+	share, what := test.AtMost(j.Canary, j.Burst), "errors"
+	if j.WarmUp || share >= nearlyAll {
+		return
+	} else if latency {
+		what = "slow requests"
+	}
+	digit := math.Pow(10, math.Floor(math.Log10(share))-1)
+	c.AtMost = share
+	c.shown = fmt.Sprintf("which shows at most %s%% %s with %.6g%% confidence", figure(100*digit*math.Ceil(share/digit)), what, 100*(1-test.Beta))
+}
+
+// shortOf says why there is no verdict, and what would bring one. lever is what gives the new pods more requests.
+func shortOf(j stats.Judgement, s Subject, periods []Period, lever string) string {
 	switch {
 	case j.WarmUp:
 		return "the warm-up is not over"
@@ -74,7 +87,7 @@ func shortOf(j stats.Judgement, s Subject, periods []Period) string {
 	if total <= window.Seconds() && time.Now().Before(s.Until) {
 		return needs
 	}
-	return fmt.Sprintf("%s, and --duration is %s. Raise it or the weight, or widen --margin", needs, window.Round(time.Second))
+	return fmt.Sprintf("%s, and --duration is %s. Raise it or %s, or widen --margin", needs, window.Round(time.Second), lever)
 }
 
 // roughly says a time as a person would. It takes seconds, since an estimate may overflow a Duration.

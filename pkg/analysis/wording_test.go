@@ -15,7 +15,7 @@ func TestAFailedComparisonReadsAsASentence(t *testing.T) {
 		{"errors", "matched", counts + "; that is beyond the limit of 5%"},
 	} {
 		found := &Comparison{Canary: Counts{143, 50}, Stable: Counts{623, 0}, Summary: "that is beyond the limit of 5%"}
-		detail := (&comparison{bad: "failed"}).counts(found, Subject{Incomparable: tc.incomparable}) + "; " + found.Summary
+		detail := countsOf(found, Subject{Incomparable: tc.incomparable}, "failed") + "; " + found.Summary
 		if got := failure(Finding{Check: tc.check, Detail: detail, Comparison: found}); got != tc.want {
 			t.Errorf("got %q, want %q", got, tc.want)
 		}
@@ -30,7 +30,7 @@ func TestTooFewRequestsAreSaidAsATime(t *testing.T) {
 		time.Hour: "at 1 request a second this needs about 55 minutes",
 	} {
 		since := time.Now().Add(-100 * sec)
-		if got := shortOf(j, Subject{Since: since, Until: since.Add(window)}, periods); got != want {
+		if got := shortOf(j, Subject{Since: since, Until: since.Add(window)}, periods, "the weight"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -31,12 +31,28 @@ const (
 	Keep OnFail = "keep"
 )
 
+// OnInconclusive is what Verify does when it has too little data for a verdict.
+type OnInconclusive string
+
+const (
+	// StopInconclusive returns an error, and leaves the traffic as it is.
+	StopInconclusive OnInconclusive = "stop"
+	// AskApproval waits at a gate, as Wait does.
+	AskApproval OnInconclusive = "approve"
+)
+
+// DefaultInconclusiveTimeout is short, since the new pods have traffic meanwhile that nothing has judged.
+const DefaultInconclusiveTimeout = time.Hour
+
 // Verification is the target of Verify. Pod health and drift are checked whatever it holds.
 type Verification struct {
 	Checks   []analysis.Spec
 	Schedule analysis.Schedule
 	// OnFail is Cut when empty.
 	OnFail OnFail
+	// OnInconclusive is StopInconclusive when empty. InconclusiveTimeout is the time allowed for an approval.
+	OnInconclusive      OnInconclusive
+	InconclusiveTimeout time.Duration
 }
 
 func (v *Verification) normalize() error {
@@ -44,9 +60,17 @@ func (v *Verification) normalize() error {
 	if v.OnFail != Cut && v.OnFail != Abort && v.OnFail != Keep {
 		return fault.Invalid.Errorf("unknown --on-fail %q\nUse cut, abort or keep.", v.OnFail)
 	}
+	switch v.OnInconclusive = cmp.Or(v.OnInconclusive, StopInconclusive); {
+	case v.OnInconclusive != StopInconclusive && v.OnInconclusive != AskApproval:
+		return fault.Invalid.Errorf("unknown --on-inconclusive %q\nUse stop or approve.", v.OnInconclusive)
+	case v.InconclusiveTimeout < 0:
+		return fault.Invalid.Errorf("--inconclusive-timeout is %s\nGive a time above zero, such as 1h.", v.InconclusiveTimeout)
+	case v.InconclusiveTimeout > 0 && v.OnInconclusive != AskApproval:
+		return fault.Invalid.Errorf("--inconclusive-timeout does nothing alone\nAdd --on-inconclusive approve, or leave it out.")
+	}
 	checks, err := analysis.NewChecks(nil, v.Checks...)
 	schedule, longest := &v.Schedule, DefaultDuration
-	if checks.Compares() {
+	if checks.Compares() || checks.Loads() {
 		longest = DefaultComparisonDuration
 		schedule.MinDuration = cmp.Or(schedule.MinDuration, min(stats.DefaultMinDuration, cmp.Or(schedule.Duration, longest)))
 	}
