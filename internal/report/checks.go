@@ -66,7 +66,7 @@ func gather(measurements []analysis.Look) (checks []check) {
 
 func (c check) notes() []string {
 	if c.Comparison == nil {
-		return nil
+		return c.Log
 	}
 	return c.Comparison.Notes
 }

@@ -28,6 +28,8 @@ func (c *coverage) add(at time.Duration, findings []Finding) {
 		switch {
 		case f.Verdict == Pass:
 			passed = true
+		case f.Pending:
+			open = append(open, f.Check+": "+f.Detail)
 		case f.Comparison != nil:
 			counts, summed := strings.CutSuffix(f.Detail, "; "+f.Comparison.Summary)
 			open = append(open, strings.TrimSuffix(f.Check+": "+counts+", "+f.Comparison.shown, ", "))

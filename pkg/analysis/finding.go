@@ -15,6 +15,10 @@ type Finding struct {
 	Value *float64 `json:"value,omitempty"`
 	// Comparison is set by a check that judges the whole window, and not one moment.
 	Comparison *Comparison `json:"comparison,omitempty"`
+	// Pending is true while a check works towards one answer for the whole run, as a Job does. That is no gap in the data.
+	Pending bool `json:"-"`
+	// Log has the last lines that a Job wrote, for reports.
+	Log []string `json:"-"`
 }
 
 // Counts are requests, and the bad ones among them: the errors, or the slow ones.
