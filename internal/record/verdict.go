@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
+)
 
 // Verdict is the outcome of the last verify.
 type Verdict struct {
@@ -40,3 +44,33 @@ func (r *Release) OpenWindow(of string, since time.Time) {
 
 // Failed reports whether the last verification failed.
 func (r *Release) Failed() bool { return r.Verdict != nil && r.Verdict.Verdict == "fail" }
+
+// HasFailure reports whether a verification has failed, even if another has come since.
+func (r *Release) HasFailure() bool {
+	for _, window := range r.Windows {
+		if window.Failure != "" {
+			return true
+		}
+	}
+	return r.Failed()
+}
+
+// GateName names the gate at which a person decides what these checks, at this progress, could not.
+func (v Verdict) GateName() string { return fmt.Sprintf("inconclusive-%.8s", v.Of) }
+
+// GateOf returns that gate, or nil if nobody has been asked.
+func (r *Release) GateOf(v Verdict) *Gate {
+	if i := slices.IndexFunc(r.Gates, func(g Gate) bool { return g.Approval && g.Name == v.GateName() }); i >= 0 {
+		return &r.Gates[i]
+	}
+	return nil
+}
+
+// Undecided reports whether the last verification was inconclusive, and nobody has approved it.
+func (r *Release) Undecided() bool {
+	if r.Verdict == nil || r.Verdict.Verdict != "inconclusive" {
+		return false
+	}
+	gate := r.GateOf(*r.Verdict)
+	return gate == nil || gate.Decision != Approved
+}

@@ -4,6 +4,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/pkg/analysis"
@@ -22,17 +23,18 @@ type ending int
 const (
 	skipped ending = iota
 	passed
+	approved
 	unfinished
 	inconclusive
 	failed
 )
 
 func (e ending) String() string {
-	return [...]string{"Skipped", "Passed", "Not finished", "Inconclusive", "Failed"}[e]
+	return [...]string{"Skipped", "Passed", "Inconclusive, and approved", "Not finished", "Inconclusive", "Failed"}[e]
 }
 
 func (e ending) verdict() analysis.Verdict {
-	return [...]analysis.Verdict{analysis.Skipped, analysis.Pass, analysis.Inconclusive, analysis.Inconclusive, analysis.Fail}[e]
+	return [...]analysis.Verdict{analysis.Skipped, analysis.Pass, analysis.Inconclusive, analysis.Inconclusive, analysis.Inconclusive, analysis.Fail}[e]
 }
 
 // ending goes by the exit code, because the result's verdict may be that of an earlier verification.
@@ -46,6 +48,8 @@ func (r Report) ending() ending {
 		return unfinished
 	case r.Verdict == string(analysis.Pass):
 		return passed
+	case r.Verdict == string(analysis.Inconclusive) && (len(r.Looks) > 0 || strings.Contains(r.Message, "verification was inconclusive")):
+		return approved
 	}
 	return skipped
 }

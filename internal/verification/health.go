@@ -3,6 +3,7 @@ package verification
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/canary-step/canary-step/internal/kube"
@@ -23,6 +24,8 @@ type watcher struct {
 	since, until time.Time
 	shortest     time.Duration
 	unsaved      string
+	// pods is set for a load check, whose requests follow each change of the pods.
+	pods atomic.Pointer[analysis.Pods]
 }
 
 // podMemory is what verify knows of a new pod.
@@ -40,6 +43,13 @@ func watch(ctx context.Context, loop *reconcile.Loop, checks analysis.Checks, sc
 		loop.Logf("judging from %s, when these checks first ran", window.Since.Format(time.RFC3339))
 	} else if checks.Compares() {
 		eye.unsaved = digest
+	}
+	if checks.Loads() {
+		pods, err := loadPorts(ctx, loop.Last)
+		if err != nil {
+			return analysis.Outcome{}, err
+		}
+		eye.pods.Store(&pods)
 	}
 	eye.until, eye.shortest = eye.since.Add(schedule.Duration), schedule.MinDuration
 	table := &table{logf: loop.Logf}
@@ -84,6 +94,10 @@ func (v *watcher) Observe(ctx context.Context) (analysis.Subject, []analysis.Fin
 	v.judged.look(snap)
 	subject.CanaryPods, subject.Tolerated = v.judged.pods.Names(), v.judged.tolerated+v.judged.joined
 	subject.Since, subject.Until, subject.Shortest = v.since, v.until, v.shortest
+	if pods := v.pods.Load(); pods != nil {
+		v.pods.Store(new(withPods(*pods, snap)))
+		subject.Pods = func() analysis.Pods { return *v.pods.Load() }
+	}
 	return subject, []analysis.Finding{v.health(snap)}, nil
 }
 

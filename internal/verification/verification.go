@@ -56,6 +56,19 @@ func (v Spec) Earlier(rel *record.Release) *record.Verdict {
 	return nil
 }
 
+// Asked returns the inconclusive verdict that a person has been asked about for these checks at the release's present
+// progress, or nil. It has no message if other checks have run since.
+func (v Spec) Asked(rel *record.Release) *record.Verdict {
+	verdict := record.Verdict{Verdict: string(analysis.Inconclusive), Of: v.digest(rel)}
+	if rel.GateOf(verdict) == nil {
+		return nil
+	}
+	if last := rel.Verdict; last != nil && last.Of == verdict.Of && last.Verdict == verdict.Verdict {
+		return last
+	}
+	return &verdict
+}
+
 // Verdict is an outcome as the record keeps it.
 func (v Spec) Verdict(rel *record.Release, outcome analysis.Outcome) record.Verdict {
 	return record.Verdict{Verdict: string(outcome.Verdict), Message: outcome.Message, Of: v.digest(rel)}

@@ -28,6 +28,8 @@ type counters struct {
 	fresh bool
 	// scraped is told of each scrape's counts, also those before the window.
 	scraped func(owner string, c stats.Counts)
+	// scrapedFor is the sum of the times that those scrapes cover.
+	scrapedFor time.Duration
 }
 
 func newCounters(start time.Time) counters {
@@ -201,6 +203,7 @@ func (c *counters) scrape(t target, at time.Time, counts stats.Counts) {
 		line.spans, counted.spans, c.counted[t.process] = counted.spans, nil, line
 	}
 	c.scraped(t.owner, s.Counts)
+	c.scrapedFor += s.to.Sub(s.from)
 	if s.cut(c.start); at.After(c.start) {
 		line.spans = append(line.spans, s)
 	}

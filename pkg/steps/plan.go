@@ -12,6 +12,7 @@ import (
 	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/network"
 	"github.com/canary-step/canary-step/internal/reconcile"
+	"github.com/canary-step/canary-step/internal/release"
 	"github.com/canary-step/canary-step/internal/rollout"
 	"github.com/canary-step/canary-step/internal/verification"
 	"github.com/canary-step/canary-step/pkg/workload"
@@ -101,7 +102,12 @@ func firstBatch(opts Options, stages []Stage) rollout.Batch {
 			}
 			if v := stage.Verify; err == nil && v != nil && !tried[names.Digest(v.Checks)] {
 				tried[names.Digest(v.Checks)] = true
-				err = verification.TryQueries(ctx, snap, opts.Config, v.spec())
+				if err = verification.TryQueries(ctx, snap, opts.Config, v.spec()); err == nil {
+					err = verification.TryLoads(ctx, snap, opts.Config, v.spec())
+				}
+			}
+			if v := stage.Verify; err == nil && v != nil && snap.Action.Verb == release.Read { // Only check reads and no more.
+				err = verification.Estimate(ctx, snap, opts.Config, v.spec(), max(stage.Step, 1), shareOf(snap, batch))
 			}
 			if err != nil {
 				return fmt.Errorf("stage %d: %w", max(stage.Step, 1), err)
@@ -110,4 +116,12 @@ func firstBatch(opts Options, stages []Stage) rollout.Batch {
 		return nil
 	}
 	return first
+}
+
+// shareOf is about the part of the requests that a batch gets, or 0 under a match.
+func shareOf(snap *reconcile.Snapshot, batch rollout.Batch) float64 {
+	if traffic, routed := batch.Traffic(); routed && rollout.MovesTraffic(snap, batch) {
+		return float64(traffic.Weight) / 100
+	}
+	return min(float64(snap.PodsFor(batch.Size))/float64(max(snap.Replicas, 1)), 1)
 }

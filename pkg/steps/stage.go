@@ -103,7 +103,7 @@ func (r stageRun) enter(ctx context.Context, loop *reconcile.Loop, batch rollout
 	}
 	loop = loop.To(release.Advance)
 	if _, err := rollout.Join(ctx, loop); err != nil && r.Verify != nil {
-		return false, verifier{*r.Verify, r.opts}.failAgain(ctx, loop, r.result, err)
+		return false, verifier{*r.Verify, r.opts, r.ask}.failAgain(ctx, loop, r.result, err)
 	} else if err != nil {
 		return false, err
 	}
@@ -169,23 +169,34 @@ func (r stageRun) verifyOnce(ctx context.Context, loop *reconcile.Loop) (string,
 			return earlier.Message, nil
 		}
 	}
-	return verifier{*r.Verify, r.opts}.verify(ctx, loop, r.result)
+	return verifier{*r.Verify, r.opts, r.ask}.verify(ctx, loop, r.result)
 }
 
-// awaitApproval waits at a gate, and puts the question to ask meanwhile. Its answer goes through the record like any other.
 func (r stageRun) awaitApproval(ctx context.Context, loop *reconcile.Loop) (string, error) {
+	return question{text: "Go on?", opts: r.opts, ask: r.ask}.await(ctx, loop, Gate{Approval: true}, r.ApprovalTimeout)
+}
+
+// question is what a person at the terminal is asked at a gate, after a summary of the release.
+type question struct {
+	text string
+	opts Options
+	ask  func(ctx context.Context, question string) (bool, error)
+}
+
+// await waits at a gate, and puts the question meanwhile. Its answer goes through the record like any other.
+func (q question) await(ctx context.Context, loop *reconcile.Loop, at Gate, timeout time.Duration) (string, error) {
 	asking, stop := context.WithCancel(ctx)
 	var asked sync.WaitGroup
 	defer asked.Wait()
 	defer stop()
-	return wait(ctx, loop, Gate{Approval: true}, r.ApprovalTimeout, func(gate string) {
-		if r.ask == nil {
+	return wait(ctx, loop, at, timeout, func(gate string) {
+		if q.ask == nil {
 			return
 		}
-		opts, question := r.opts, rollout.Summary(loop.Last)+". Go on?"
+		opts, text := q.opts, rollout.Summary(loop.Last)+". "+q.text
 		opts.Release = loop.Actor.ID
 		asked.Go(func() {
-			yes, err := r.ask(asking, question)
+			yes, err := q.ask(asking, text)
 			if answer := Reject; err == nil {
 				if yes {
 					answer = Approve

@@ -17,13 +17,14 @@ func Verify(ctx context.Context, opts Options, v Verification) (Result, error) {
 	if err := v.normalize(); err != nil {
 		return refuse(opts, err)
 	}
-	return run(ctx, opts, step{reason: "Verified", do: verifier{v, opts}.verify})
+	return run(ctx, opts, step{reason: "Verified", do: verifier{Verification: v, opts: opts}.verify})
 }
 
 // verifier is a Verification with the way to the API server, through which it may reach Prometheus.
 type verifier struct {
 	Verification
 	opts Options
+	ask  func(ctx context.Context, question string) (bool, error)
 }
 
 func (v verifier) verify(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
@@ -46,7 +47,15 @@ func (v verifier) verify(ctx context.Context, loop *reconcile.Loop, result *Resu
 		return "", v.fail(ctx, loop, result, *earlier)
 	}
 
+	// A retry goes back to the gate that it left, and gains no time there.
+	if asked := v.spec().Asked(snap.Release); asked != nil && v.asks(snap.Release) {
+		return v.askApproval(ctx, loop, result, *asked)
+	}
+
 	// Record the start of the window, and measure.
+	if err := verification.PermitLoad(ctx, snap, v.spec()); err != nil {
+		return "", err
+	}
 	outcome, err := verification.Measure(ctx, loop, v.opts.Config, v.spec())
 	for _, measurement := range outcome.Looks {
 		measurement.Stage = snap.Release.StepNumber()
@@ -61,10 +70,14 @@ func (v verifier) verify(ctx context.Context, loop *reconcile.Loop, result *Resu
 	if result.Verdict = verdict.Verdict; outcome.Verdict == analysis.Fail {
 		return "", v.fail(ctx, loop, result, verdict)
 	}
-	if err = rollout.Advance(ctx, loop, verification.Keep(verdict)); err == nil && outcome.Verdict != analysis.Pass {
-		err = fault.Inconclusive.Errorf("verification was inconclusive: %s", outcome.Message)
+	asks := v.asks(loop.Last.Release) // Before this verdict replaces the last.
+	switch err := rollout.Advance(ctx, loop, verification.Keep(verdict)); {
+	case err != nil, outcome.Verdict == analysis.Pass:
+		return outcome.Message, err
+	case asks:
+		return v.askApproval(ctx, loop, result, verdict)
 	}
-	return outcome.Message, err
+	return outcome.Message, fault.Inconclusive.Errorf("verification was inconclusive: %s", outcome.Message)
 }
 
 // fail records a failed verdict and acts on it. The error is of class Failed whatever else goes wrong, because a
