@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/canary-step/canary-step/pkg/analysis"
@@ -66,7 +67,7 @@ func gather(measurements []analysis.Look) (checks []check) {
 
 func (c check) notes() []string {
 	if c.Comparison == nil {
-		return c.Log
+		return strings.FieldsFunc(c.Log, func(r rune) bool { return r == '\n' })
 	}
 	return c.Comparison.Notes
 }

@@ -17,8 +17,8 @@ type Finding struct {
 	Comparison *Comparison `json:"comparison,omitempty"`
 	// Pending is true while a check works towards one answer for the whole run, as a Job does. That is no gap in the data.
 	Pending bool `json:"-"`
-	// Log has the last lines that a Job wrote, for reports.
-	Log []string `json:"-"`
+	// Log has the last lines that a Job wrote, for reports. It is one string, so that findings stay comparable.
+	Log string `json:"-"`
 }
 
 // Counts are requests, and the bad ones among them: the errors, or the slow ones.
