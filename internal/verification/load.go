@@ -38,7 +38,7 @@ func PermitLoad(ctx context.Context, snap *reconcile.Snapshot, v Spec) error {
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return fault.Invalid.Errorf("the load check lacks a permission in namespace %s: %s\nAdd it to the Role. The one in deploy/role.yaml has get, which is for GET and HEAD.",
+	return fault.Invalid.Errorf("the load check lacks a permission in namespace %s: %s\nAdd it to the Role. The one in deploy/role.yaml has get, which is for GET alone.",
 		snap.Ref.Namespace, strings.Join(missing, ", "))
 }
 

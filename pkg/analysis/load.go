@@ -25,7 +25,8 @@ type load struct {
 	// started gives the sender to the run, which it must not outlive.
 	started chan *sender
 
-	mu     sync.Mutex
+	// busy is held by the check that reads or changes what follows. A measurement may hold it until a request times out.
+	busy   chan struct{}
 	sender *sender
 	counts *loadCounts
 	// measured is the measurement that the counts are of, and err how it ended.
@@ -54,7 +55,7 @@ func (s Spec) loadChecks(api APIServer) (Checks, error) {
 	if s.SlowerThan < 0 || s.SlowerThan >= safehttp.RequestTimeout {
 		return nil, fault.Invalid.Errorf("--slower-than is %s\nGive a time above zero and below %s, when a request of the load check times out.", s.SlowerThan, safehttp.RequestTimeout)
 	}
-	l := &load{spec: s, api: api, requests: requests, tests: 2, started: make(chan *sender, 1)}
+	l := &load{spec: s, api: api, requests: requests, tests: 2, started: make(chan *sender, 1), busy: make(chan struct{}, 1)}
 	l.counts = newLoadCounts(len(requests), *cmp.Or(s.WarmUp, new(stats.DefaultWarmUp)), s.SlowerThan)
 	l.boundaries, err = newBoundaries(s)
 	return Checks{loadCheck{load: l}, loadCheck{load: l, latency: true}}, err
@@ -117,7 +118,7 @@ func (l *load) newSender(s Subject) (*sender, error) {
 
 func (l *load) rate() float64 { return cmp.Or(l.spec.Load.Rate, defaultLoadRate) }
 
-// update brings the counts up to a measurement, once for both checks. The caller holds the lock.
+// update brings the counts up to a measurement, once for both checks. The caller holds busy.
 func (l *load) update(ctx context.Context, s Subject) error {
 	if l.sender != nil && l.measured.Equal(s.measured) {
 		return l.err

@@ -15,8 +15,8 @@ type loadCheck struct {
 }
 
 func (c loadCheck) measure(ctx context.Context, s Subject) (Finding, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.busy <- struct{}{}
+	defer func() { <-c.busy }()
 	if err := c.update(ctx, s); err != nil {
 		return Finding{}, err
 	}

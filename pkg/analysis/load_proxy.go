@@ -61,6 +61,10 @@ var podFault = regexp.MustCompile(`^error trying to reach service: (?:dial tcp \
 	`(?:readLoopPeekFailLocked: )?(?:read|write) tcp \S+: \w+: (connection reset|broken pipe)|(?:unexpected )?(EOF)$|` +
 	`net/http: HTTP/1.x transport connection broken: (malformed HTTP|unexpected EOF)|(tls): first record)`)
 
+// plainFault matches the errors that the API server writes as text, and not as a Status.
+var plainFault = regexp.MustCompile(`^(Too many requests, please try again later\.\n$|The apiserver is shutting down|` +
+	`This request caused apiserver to panic|Internal Server Error: "/[^"]*/proxy/)`)
+
 func (p podProxy) send(ctx context.Context, pod string, at loadAddress, r loadRequest) reply {
 	timed, cancel := context.WithTimeout(ctx, safehttp.RequestTimeout)
 	defer cancel()
@@ -91,6 +95,8 @@ func (p podProxy) send(ctx context.Context, pod string, at loadAddress, r loadRe
 		if parts := podFault.FindStringSubmatch(status.Message); parts != nil {
 			out.fate, out.what = silent, "got no answer ("+strings.Join(parts[1:], "")+")"
 		}
+	case out.status >= 400 && plainFault.Match(body):
+		out.what = fmt.Sprintf("the API server answered %d", out.status)
 	case r.expects(out.status):
 		out.fate = good
 	default:

@@ -33,7 +33,7 @@ type Load struct {
 	// Port is a container port's number or name, after "https:" if it speaks TLS.
 	Port    string   `json:"port,omitempty"`
 	Headers []string `json:"headers,omitempty"` // K=V, for every request
-	// Writes allows methods other than GET and HEAD.
+	// Writes allows methods other than GET.
 	Writes bool `json:"writes,omitempty"`
 }
 
@@ -127,9 +127,10 @@ func (l Load) parse() (requests []loadRequest, err error) {
 	return requests, nil
 }
 
-// loadVerbs are the methods that can be sent, each with the verb that the API server authorizes it as.
+// loadVerbs are the methods that can be sent, each with the verb that the API server authorizes it as. HEAD is not
+// among them, since only a body tells the API server's errors from a pod's.
 func loadVerbs() map[string]string {
-	return map[string]string{"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+	return map[string]string{"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 }
 
 // Verbs are those that a valid load needs on pods/proxy.
@@ -165,6 +166,9 @@ func (r loadRequest) expects(status int) bool {
 var apiHeaders = regexp.MustCompile(
 	`^(Authorization|Host|Audit-Id|Connection|Upgrade|Expect|Te|Trailer|Transfer-Encoding|Content-Length|(Impersonate|X-Remote|Proxy|Sec-Websocket)-.*)$`)
 
+// apiFormats are those but JSON in which the API server can write a Status.
+var apiFormats = regexp.MustCompile(`(?i)application/(yaml|cbor|vnd\.kubernetes)`)
+
 func (r LoadRequest) parse(shared http.Header) (parsed loadRequest, err error) {
 	parsed = loadRequest{method: r.method(), body: r.Body, header: http.Header{}}
 	if parsed.url, err = parseLoadPath(r.Path); err != nil {
@@ -172,7 +176,7 @@ func (r LoadRequest) parse(shared http.Header) (parsed loadRequest, err error) {
 	}
 	switch {
 	case loadVerbs()[parsed.method] == "":
-		return parsed, fault.Invalid.Errorf("the load check cannot send the method %.16q\nUse GET, HEAD, POST, PUT, PATCH or DELETE.", r.Method)
+		return parsed, fault.Invalid.Errorf("the load check cannot send the method %.16q\nUse GET, POST, PUT, PATCH or DELETE.", r.Method)
 	case r.Body != "" && !parsed.writes():
 		return parsed, fault.Invalid.Errorf("%s has a body\nRemove it, or give another method.", parsed)
 	case len(r.Body) > maxLoadBody:
@@ -192,6 +196,9 @@ func (r LoadRequest) parse(shared http.Header) (parsed loadRequest, err error) {
 		if apiHeaders.MatchString(name) {
 			return parsed, fault.Invalid.Errorf("the header %s cannot pass through the API server to a pod\nLeave it out, or use a request that does not need it.", name)
 		}
+	}
+	if apiFormats.MatchString(strings.Join(parsed.header["Accept"], ",")) {
+		return parsed, fault.Invalid.Errorf("%s accepts a format in which the API server's errors would look like the pod's\nTake YAML, CBOR and Kubernetes' types out of Accept.", parsed)
 	}
 	for status := range strings.SplitSeq(cmp.Or(r.Status, "2xx"), ",") {
 		if status = strings.ToLower(strings.TrimSpace(status)); !statusSyntax.MatchString(status) {

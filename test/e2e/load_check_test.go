@@ -1,0 +1,92 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/canary-step/canary-step/test/harness"
+)
+
+// The risk is such that chance does not fail these tests, and the margin such that a pass is quick.
+const loadCheck = "verify --interval 1s --warm-up 1s --min-duration 2s --duration 90s --alpha 0.001 --load-rate 40 --load-path " + harness.Path
+
+// unscraped is an app of which Prometheus knows nothing.
+func unscraped(replicas int32) harness.Fixture {
+	fixture := harness.NewFixture(replicas)
+	fixture.Deployment.Spec.Template.Annotations = nil
+	return fixture
+}
+
+// throttleLoad refuses every third request to a pod, as a busy API server would.
+func throttleLoad() func(harness.Request) harness.Trouble {
+	n := 0
+	return func(request harness.Request) harness.Trouble {
+		if strings.Contains(request.Path, "/proxy/") {
+			if n++; n%3 == 0 {
+				return harness.Throttle
+			}
+		}
+		return harness.NoTrouble
+	}
+}
+
+func TestLoadCheckPromotesAHealthyServiceWithLittleTraffic(t *testing.T) {
+	r := deploy(t, unscraped(2))
+	traffic := r.load(2)
+	template := harness.Template("v2")
+	template.Annotations, template.Spec.Containers[0].ReadinessProbe = nil, harness.Probe()
+	release := " --manifest " + r.manifest(template)
+	plan := func(keys string) string {
+		return r.planFile("style: surge\nsteps: [{weight: 50, verify: {loadPath: " + harness.Path + ", " + keys + "}}]")
+	}
+	r.warns(r.step("check"+release+plan("loadRate: 2")), `needs about 2\d minutes to pass, at 2 requests a second`)
+	result := r.planPromoted(r.start(r.command("run" + release + plan("loadRate: 40, margin: 2x+10%, alpha: 0.001, warmUp: 1s, minDuration: 2s, interval: 1s"))))
+	equal(t, "verdict", result.Verdict, "pass")
+	equal(t, "it says what it judged", matches("judged only its own requests: GET "+harness.Path, result.Stderr), true)
+	r.lostNothing(traffic)
+}
+
+func TestLoadCheckCutsAnErringCanary(t *testing.T) {
+	r := deploy(t, unscraped(1))
+	r.release("20", env("ERROR_RATE", "0.3"))
+	r.says(r.fails(exitInvalid, loadCheck+" --load-port 8099"), "refuse connections to port 8099")
+	result := r.exits(exitFailed, r.startIn(throttleLoad(), loadCheck))
+	r.says(result, `of its requests failed \(\d+ of \d+\), against 0% for stable`, "GET "+harness.Path+" answered 500")
+	r.now(r.Unweighted())
+	r.wroteNothing(r.fails(exitFailed, loadCheck))
+}
+
+func TestLoadCheckCutsASlowCanary(t *testing.T) {
+	r := deploy(t, unscraped(1))
+	r.release("20", env("LATENCY", "500ms"))
+	r.says(r.fails(exitFailed, loadCheck), "were much slower")
+	r.now(r.Unweighted())
+}
+
+func TestLoadCheckCutsAHangingCanary(t *testing.T) {
+	r := deploy(t, unscraped(1))
+	r.release("20", env("LATENCY", "12s"))
+	r.says(r.fails(exitFailed, loadCheck), "no answer within 10s")
+	r.now(r.Unweighted())
+}
+
+func TestAnInconclusiveRunAsksAPerson(t *testing.T) {
+	r := deploy(t, harness.NewFixture(1))
+	r.release("20")
+	run, _ := r.startPlan(" --release r1" + r.planFile(
+		"steps: [{replicas: 1, weight: 20, verify: {loadPath: "+harness.Path+", loadRate: 40, warmUp: 1s, duration: 4s, alpha: 0.001, onInconclusive: approve}}]"))
+	r.await(func(context.Context) error {
+		if place := r.planPlace(); !strings.HasPrefix(place.Gate, "inconclusive-") {
+			return fmt.Errorf("want the gate of an inconclusive verification, got %+v", place)
+		}
+		return nil
+	})
+	r.now(r.Weight(20))
+	r.step("approve --gate " + r.planPlace().Gate)
+	result := r.planPromoted(run)
+	equal(t, "it says what the data shows", matches(`at most [\d.]+% errors with 99.9% confidence`, result.Stderr), true)
+}
