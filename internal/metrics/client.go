@@ -2,6 +2,8 @@ package metrics
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"maps"
 	"net/http"
 	"net/url"
@@ -10,6 +12,7 @@ import (
 	"github.com/prometheus/common/config"
 
 	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/metrics/credentials"
 	"github.com/canary-step/canary-step/internal/safehttp"
 )
 
@@ -19,6 +22,9 @@ type Client struct {
 	config Config
 	header http.Header
 	http   *http.Client
+	// signer is nil unless credentials come from a cloud or an OAuth2 server.
+	signer credentials.Signer
+	limit  limit
 }
 
 // NewClient returns a client for a Config whose address is a URL.
@@ -39,10 +45,36 @@ func NewClient(c Config) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{Base: base, config: c, header: header, http: safehttp.NewClient(secure)}
-	if _, _, err := client.Authorize(); err != nil {
+	if _, _, err := client.fromFiles(); err != nil {
 		return nil, fault.Invalid.Errorf("%s", err.Error()) // Before the first query it is not transient.
 	}
-	return client, nil
+	client.signer, err = newSigner(c, base, secure)
+	return client, err
+}
+
+func newSigner(c Config, base *url.URL, secure *tls.Config) (credentials.Signer, error) {
+	switch {
+	case c.Auth == "sigv4":
+		return credentials.ForAmazonPrometheus(c.Flag, base)
+	case c.Auth == "google":
+		return credentials.ForGoogle(c.Flag, base)
+	case c.Auth != "":
+		return nil, fault.Invalid.Errorf("unknown %s-auth\nUse sigv4 or google. For OAuth2, give %[1]s-token-url.", c.Flag)
+	case c.TokenURL != "":
+		secret := func() (string, error) { return readSecret(c.Flag+"-password-file", c.PasswordFile) }
+		return credentials.ForOAuth2(c.Flag+"-token-url", c.TokenURL, c.User, secret, secure.RootCAs)
+	}
+	return nil, nil
+}
+
+// NewEndpointClient returns a client that has no Base, for an endpoint whose URL has placeholders.
+func NewEndpointClient(header http.Header) *Client {
+	return &Client{Base: &url.URL{}, header: header, http: safehttp.NewClient(nil)}
+}
+
+// NewSignedClient returns a client for a hosted service.
+func NewSignedClient(base *url.URL, signer credentials.Signer) *Client {
+	return &Client{Base: base, signer: signer, http: safehttp.NewClient(nil)}
 }
 
 // NewProxiedClient returns a client whose transport brings its own credentials, as the API server's does.
@@ -61,6 +93,7 @@ func authorizations(c Config, base *url.URL, header http.Header) (ways []string)
 	}
 	add(c.TokenFile != "", c.Flag+"-token-file")
 	add(c.User != "", c.Flag+"-user")
+	add(c.Auth != "", c.Flag+"-auth")
 	add(header.Get("Authorization") != "", c.Flag+"-header Authorization")
 	add(base.User != nil, "the user in "+c.Flag)
 	return ways
@@ -71,7 +104,39 @@ type Sender func(*http.Request) (*http.Response, error)
 
 // Authorize reads the credentials anew, because projected tokens rotate. Whatever the server then says must be scrubbed
 // of the secrets.
-func (c *Client) Authorize() (Sender, safehttp.Secrets, error) {
+func (c *Client) Authorize(ctx context.Context) (Sender, safehttp.Secrets, error) {
+	if err := c.limit.check(); err != nil {
+		return nil, nil, err
+	}
+	client, hidden, err := c.fromFiles()
+	if err != nil {
+		return nil, nil, err
+	}
+	var signature credentials.Signature
+	if c.signer != nil {
+		if signature, err = c.signer(ctx); fault.Of(err) == fault.Temporary {
+			return nil, nil, TransientError(err.Error())
+		} else if err != nil {
+			return nil, nil, err
+		}
+	}
+	return func(req *http.Request) (*http.Response, error) {
+		maps.Copy(req.Header, c.header)
+		req.Host = cmp.Or(c.header.Get("Host"), req.Host)
+		if signature.Put != nil {
+			if err := signature.Put(req); err != nil {
+				return nil, err
+			}
+		}
+		resp, err := client.Do(req)
+		if err == nil {
+			c.limit.note(resp)
+		}
+		return resp, err
+	}, append(hidden, signature.Secrets...), nil
+}
+
+func (c *Client) fromFiles() (*http.Client, safehttp.Secrets, error) {
 	client, hidden := *c.http, safehttp.SecretsOf(c.Base, c.header)
 	switch {
 	case c.config.TokenFile != "":
@@ -87,12 +152,10 @@ func (c *Client) Authorize() (Sender, safehttp.Secrets, error) {
 		if err != nil {
 			return nil, nil, TransientError(err.Error())
 		}
-		client.Transport = config.NewBasicAuthRoundTripper(config.NewInlineSecret(c.config.User), config.NewInlineSecret(password), client.Transport)
+		if c.config.TokenURL == "" {
+			client.Transport = config.NewBasicAuthRoundTripper(config.NewInlineSecret(c.config.User), config.NewInlineSecret(password), client.Transport)
+		}
 		hidden = append(hidden, password, safehttp.BasicAuth(c.config.User, password))
 	}
-	return func(req *http.Request) (*http.Response, error) {
-		maps.Copy(req.Header, c.header)
-		req.Host = cmp.Or(c.header.Get("Host"), req.Host)
-		return client.Do(req)
-	}, hidden, nil
+	return &client, hidden, nil
 }

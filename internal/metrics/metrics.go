@@ -16,6 +16,12 @@ type Backend struct {
 	Name string
 	// Open refuses what can be seen to be wrong without using the network.
 	Open func(Config) (Source, error)
+	// Delay is how long a hosted service may take to have all the data of a moment. It is zero for the others.
+	Delay time.Duration
+	// List writes names as a list in the service's language. It is nil if that has none.
+	List func(names []string) string
+	// Check refuses a query that can be seen to be wrong without using the network. It may be nil.
+	Check func(Query) error
 }
 
 // Config is the way to one source.
@@ -26,12 +32,35 @@ type Config struct {
 
 	TokenFile, User, PasswordFile string
 	CAFile, CertFile, KeyFile     string
+	// Auth is "sigv4" or "google", for a cloud's own credentials.
+	Auth string
+	// TokenURL is an OAuth2 server's, to which User and PasswordFile then go as the client's id and secret.
+	TokenURL string
 	// APIServer gives the URL of the cluster's API server, and a transport that adds its credentials. It may be nil.
 	APIServer func() (*url.URL, http.RoundTripper, error)
 }
 
 // Query is text in a source's own language, and the flag that errors about it name.
-type Query struct{ Flag, Text string }
+type Query struct {
+	Flag, Text string
+	// From and To are the time that a hosted service is asked about: whole Buckets, without the moment To.
+	From, To time.Time
+	Bucket   time.Duration
+	// Use says what the answer is for.
+	Use Use
+}
+
+// Use is what a check does with an answer.
+type Use int
+
+const (
+	// Bounds takes each number for a value of its own.
+	Bounds Use = iota
+	// Conditions takes the answer's Values.
+	Conditions
+	// Counts adds the numbers up by their times.
+	Counts
+)
 
 // Source serves thresholds. It is safe for concurrent use.
 //
@@ -47,12 +76,18 @@ type Result struct {
 	Samples []Sample
 	// Hints are the server's remarks on the query.
 	Hints string
+	// Values are the answer as conditions see it. They must hold for each.
+	Values []any
+	// Scrub makes text that was made from Values safe to print. It is nil if they are only numbers.
+	Scrub func(string) string
 }
 
 // Sample is one series. Its labels are for printing, and empty for a scalar. Its value may be NaN or infinite.
 type Sample struct {
 	Labels string
 	Value  float64
+	// At is the start of the time that a hosted service gave the value for.
+	At time.Time
 }
 
 // Counter is a Source that takes PromQL and gives raw samples, which comparisons need. Source's rules hold for it too.

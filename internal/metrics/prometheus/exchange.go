@@ -111,7 +111,7 @@ func (x *exchange) explain(flag string, err error) error {
 	}
 	switch x.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return fault.Invalid.Errorf("%s\nGive valid credentials with --prometheus-token-file, --prometheus-user or --prometheus-header.", answered)
+		return fault.Invalid.Errorf("%s\nGive valid credentials with --prometheus-token-file, --prometheus-user or --prometheus-header, or a cloud's with --prometheus-auth.", answered)
 	case http.StatusBadRequest:
 		if x.reply.Error != "" {
 			return badQuery("%s\nCorrect %s.", answered, flag)

@@ -51,6 +51,7 @@ type queryResult struct {
 	streams []stream
 	hints   string
 	hidden  safehttp.Secrets
+	scalar  bool
 }
 
 // ask runs a query whose result must be of a kind that check accepts. Partial results are a metrics.TransientError. So is a refusal
@@ -59,9 +60,11 @@ func (p *source) ask(ctx context.Context, flag string, form url.Values, check fu
 	if p.client == nil {
 		return queryResult{}, fault.Invalid.Errorf("--prometheus %s needs an API server\nGive the checks one, or give a URL.", p.service)
 	}
-	sender, hidden, err := p.client.Authorize()
-	if err != nil {
-		return queryResult{}, err
+	sender, hidden, err := p.client.Authorize(ctx)
+	if ctx.Err() != nil {
+		return queryResult{}, ctx.Err()
+	} else if err != nil {
+		return queryResult{}, p.excuse(flag, err)
 	}
 	x := &exchange{source: p, sender: sender, hidden: hidden}
 	var all []stream
@@ -89,7 +92,7 @@ func (p *source) ask(ctx context.Context, flag string, form url.Values, check fu
 	case x.reply.IsPartial:
 		return queryResult{}, metrics.TransientError("the result is partial: a storage node did not answer")
 	}
-	return queryResult{all, hidden.Scrub(strings.Join(hints, "; ")), hidden}, nil
+	return queryResult{all, hidden.Scrub(strings.Join(hints, "; ")), hidden, x.reply.Data.ResultType == "scalar"}, nil
 }
 
 func (p *source) excuse(flag string, err error) error {
@@ -119,8 +122,15 @@ func (p *source) numbers(ctx context.Context, flag, query string) (queryResult, 
 func (p *source) Query(ctx context.Context, q metrics.Query) (metrics.Result, error) {
 	got, err := p.numbers(ctx, q.Flag, q.Text)
 	result := metrics.Result{Hints: got.hints}
+	var values []float64
 	for _, s := range got.streams {
 		result.Samples = append(result.Samples, metrics.Sample{Labels: got.hidden.Scrub(s.Metric.String()), Value: float64(s.Value.value)})
+		values = append(values, float64(s.Value.value))
+	}
+	if len(values) == 1 && got.scalar {
+		result.Values = []any{values[0]}
+	} else if len(values) > 0 {
+		result.Values = []any{values}
 	}
 	return result, err
 }

@@ -39,6 +39,7 @@ func newProxied(c metrics.Config) (metrics.Source, error) {
 	given := [][2]string{
 		{"--prometheus-token-file", c.TokenFile},
 		{"--prometheus-user", c.User},
+		{"--prometheus-auth", c.Auth},
 		{"--prometheus-ca", c.CAFile},
 		{"--prometheus-cert", c.CertFile},
 	}

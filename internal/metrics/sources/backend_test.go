@@ -6,14 +6,17 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/canary-step/canary-step/internal/metrics"
+	"github.com/canary-step/canary-step/internal/metrics/hostedtest"
 )
 
 const secret = "hunter2-s3cret"
 
-var query = metrics.Query{Flag: "--query", Text: "m"}
+var query = metrics.Query{Flag: "--query", Text: "m", From: time.Unix(1700000040, 0), To: time.Unix(1700000100, 0), Bucket: time.Minute}
 
 // backend is one entry of the list, under test. Its folder's testdata has what its server answers, in files whose
 // names start with:
@@ -37,6 +40,15 @@ func each(t *testing.T, test func(*testing.T, backend)) {
 	}
 }
 
+// eachByURL is each for the backends that take a URL and the credentials of a Config. The hosted ones take variables.
+func eachByURL(t *testing.T, test func(*testing.T, backend)) {
+	for _, b := range All() {
+		if b.Delay == 0 {
+			t.Run(b.Name, func(t *testing.T) { test(t, backend{b, t}) })
+		}
+	}
+}
+
 func (b backend) answers(kind string) (bodies []string) {
 	b.t.Helper()
 	pattern := filepath.Join("..", b.Name, "testdata", kind+"*")
@@ -56,9 +68,18 @@ func (b backend) answers(kind string) (bodies []string) {
 
 // config leads to a server of the test's own.
 func (b backend) config(handler http.HandlerFunc) metrics.Config {
+	address := b.serve(handler)
+	if b.Delay > 0 {
+		hostedtest.Setenv(b.t, address)
+		address = strings.TrimPrefix(hostedtest.Sources()[b.Name], b.Name+"/")
+	}
+	return metrics.Config{Flag: "--source", Address: address}
+}
+
+func (b backend) serve(handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	b.t.Cleanup(server.Close)
-	return metrics.Config{Flag: "--source", Address: server.URL}
+	return server.URL
 }
 
 func (b backend) open(config metrics.Config) metrics.Source {

@@ -103,7 +103,7 @@ func TestCancellationEndsAQuery(t *testing.T) {
 
 func TestRedirectsAreNotFollowed(t *testing.T) {
 	each(t, func(t *testing.T, b backend) {
-		elsewhere := b.config(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }).Address
+		elsewhere := b.serve(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
 		for _, status := range []int{301, 302, 303, 307, 308} {
 			if _, err := b.query(http.RedirectHandler(elsewhere, status).ServeHTTP); fault.Of(err) != fault.Invalid {
 				t.Errorf("%d: got %v", status, err)
@@ -113,7 +113,7 @@ func TestRedirectsAreNotFollowed(t *testing.T) {
 }
 
 func TestEchoedCredentialsAreHidden(t *testing.T) {
-	each(t, func(t *testing.T, b backend) {
+	eachByURL(t, func(t *testing.T, b backend) {
 		for way, give := range map[string]func(*metrics.Config){
 			"token":    func(c *metrics.Config) { c.TokenFile = b.file(secret + "\n") },
 			"password": func(c *metrics.Config) { c.User, c.PasswordFile = "user", b.file(secret) },
@@ -142,7 +142,7 @@ func TestEchoedCredentialsAreHidden(t *testing.T) {
 }
 
 func TestASecretInPlaceOfItsFileIsNotQuoted(t *testing.T) {
-	each(t, func(t *testing.T, b backend) {
+	eachByURL(t, func(t *testing.T, b backend) {
 		named := b.file(secret) // Its path and its content both have the secret, and it is no PEM file.
 		for _, config := range []metrics.Config{
 			{TokenFile: secret},
@@ -165,7 +165,7 @@ func TestASecretInPlaceOfItsFileIsNotQuoted(t *testing.T) {
 }
 
 func TestATokenIsReadForEachQuery(t *testing.T) {
-	each(t, func(t *testing.T, b backend) {
+	eachByURL(t, func(t *testing.T, b backend) {
 		var sent atomic.Value
 		body := b.answers("values")[0]
 		config := b.config(func(w http.ResponseWriter, r *http.Request) {

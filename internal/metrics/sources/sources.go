@@ -4,6 +4,9 @@ package sources
 import (
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/metrics"
+	"github.com/canary-step/canary-step/internal/metrics/cloudwatch"
+	"github.com/canary-step/canary-step/internal/metrics/datadog"
+	"github.com/canary-step/canary-step/internal/metrics/newrelic"
 	"github.com/canary-step/canary-step/internal/metrics/prometheus"
 )
 
@@ -11,6 +14,9 @@ import (
 func All() []metrics.Backend {
 	return []metrics.Backend{
 		{Name: "prometheus", Open: prometheus.Open},
+		datadog.Backend(),
+		newrelic.Backend(),
+		cloudwatch.Backend(),
 	}
 }
 

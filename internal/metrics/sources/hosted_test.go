@@ -1,0 +1,128 @@
+package sources
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/metrics"
+	"github.com/canary-step/canary-step/internal/metrics/hostedtest"
+)
+
+func named(t *testing.T, name string) backend {
+	for _, b := range All() {
+		if b.Name == name {
+			return backend{b, t}
+		}
+	}
+	t.Fatalf("there is no backend %s", name)
+	return backend{}
+}
+
+func TestEchoedKeysAreHidden(t *testing.T) {
+	for name := range hostedtest.Sources() {
+		b := named(t, name)
+		for _, body := range append(b.answers("echo"), "ECHO") {
+			for _, status := range []int{200, 400, 403, 500} {
+				got, err := b.query(answer(status, strings.ReplaceAll(body, "ECHO", "<"+hostedtest.Key+">")))
+				if text := fmt.Sprint(got.Samples, got.Hints, err); strings.Contains(text, hostedtest.Key) || status != 200 && !strings.Contains(text, "***") {
+					t.Errorf("%s, %d: got %q", name, status, text)
+				}
+			}
+		}
+	}
+}
+
+func TestAServerThatAsksForAPauseGetsIt(t *testing.T) {
+	for way, limited := range map[string]struct {
+		status int
+		header http.Header
+	}{
+		"Retry-After":      {429, http.Header{"Retry-After": {"40"}}},
+		"a passed limit":   {429, http.Header{"X-Ratelimit-Reset": {"40"}}},
+		"the last request": {200, http.Header{"X-Ratelimit-Reset": {"40"}, "X-Ratelimit-Remaining": {"0"}}},
+	} {
+		each(t, func(t *testing.T, b backend) {
+			var requests atomic.Int32
+			body := b.answers("values")[0]
+			config := b.config(func(w http.ResponseWriter, r *http.Request) {
+				requests.Add(1)
+				for name, values := range limited.header {
+					w.Header()[name] = values
+				}
+				answer(limited.status, body)(w, r)
+			})
+			synctest.Test(t, func(t *testing.T) {
+				source := b.open(config)
+				_, _ = source.Query(t.Context(), query)
+				time.Sleep(39 * time.Second)
+				if _, err := source.Query(t.Context(), query); !metrics.IsTransient(err) || requests.Load() != 1 {
+					t.Errorf("%s, within the pause: %d requests, and %v", way, requests.Load(), err)
+				}
+				time.Sleep(time.Second)
+				if _, _ = source.Query(t.Context(), query); requests.Load() != 2 {
+					t.Errorf("%s, after the pause: %d requests", way, requests.Load())
+				}
+			})
+		})
+	}
+}
+
+func TestKeysComeFromAVariableOrAFile(t *testing.T) {
+	b := named(t, "newrelic")
+	var sent atomic.Value
+	source := b.open(b.config(func(w http.ResponseWriter, r *http.Request) {
+		sent.Store(r.Header.Get("API-Key"))
+		answer(200, b.answers("values")[0])(w, r)
+	}))
+	for _, bad := range []struct{ key, file, says string }{
+		{"", "", "NEW_RELIC_API_KEY is empty"}, {secret + "\nmore", "", "several lines"}, {secret, b.file(secret), "both set"}, {"", secret, "cannot read NEW_RELIC_API_KEY_FILE"},
+	} {
+		t.Setenv("NEW_RELIC_API_KEY", bad.key)
+		t.Setenv("NEW_RELIC_API_KEY_FILE", bad.file)
+		if _, err := source.Query(t.Context(), query); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), bad.says) || strings.Contains(err.Error(), secret) || sent.Load() != nil {
+			t.Errorf("%+v: got %v", bad, err)
+		}
+	}
+	path := b.file("none")
+	t.Setenv("NEW_RELIC_API_KEY_FILE", path)
+	for saved, want := range map[string]string{"first\r\n": "first", "\ufeffsecond\n": "second"} {
+		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := source.Query(t.Context(), query); err != nil || sent.Load() != want {
+			t.Errorf("%q: sent %q, %v", saved, sent.Load(), err)
+		}
+	}
+}
+
+func TestRefusalsAreToldFromOutages(t *testing.T) {
+	for _, tc := range []struct {
+		backend   string
+		status    int
+		body      string
+		transient bool
+		says      string
+	}{
+		{"cloudwatch", 400, `{"__type":"ThrottlingException"}`, true, "Throttling"},
+		{"cloudwatch", 400, `{"__type":"AccessDeniedException"}`, false, "cloudwatch:GetMetricData"},
+		{"cloudwatch", 400, `{"__type":"ValidationException"}`, false, "Correct --query"},
+		{"cloudwatch", 200, `{"MetricDataResults":[{"Id":"q","StatusCode":"Forbidden"}]}`, false, "forbids"},
+		{"datadog", 200, `{"status":"error","error":"Error parsing query"}`, false, "Correct --query"},
+		{"datadog", 200, `{"status":"ok","series":[{"interval":300,"pointlist":[[1700000040000,1]]}]}`, false, "--source-bucket"},
+		{"newrelic", 200, `{"errors":[{"message":"NRQL Syntax Error"}]}`, false, "Check --query"},
+		{"newrelic", 200, `{"errors":[{"message":"Too many","extensions":{"errorClass":"TOO_MANY_REQUESTS"}}]}`, true, "Too many"},
+		{"newrelic", 200, `{"data":{"actor":{"account":{"nrql":{"results":[{"score":1,"f":0}]}}}}}`, false, "2 numbers"},
+	} {
+		_, err := named(t, tc.backend).query(answer(tc.status, tc.body))
+		if err == nil || metrics.IsTransient(err) != tc.transient || !tc.transient && fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), tc.says) {
+			t.Errorf("%s %s: got %v", tc.backend, tc.body, err)
+		}
+	}
+}
