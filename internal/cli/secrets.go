@@ -18,6 +18,10 @@ func unused(in *input, name string) bool {
 		return false
 	case name == "load-header":
 		check = "load-path"
+	case name == "source-header":
+		return !in.onCommandLine(name) && len(in.raw("checks")) == 0 && !strings.Contains(strings.Join(in.raw("source"), ""), "://")
+	case name == "source-delay", name == "source-bucket":
+		check = "source"
 	case name == "webhook-header":
 		check = "webhook"
 	case !strings.HasPrefix(name, "prometheus-"):
@@ -29,7 +33,7 @@ func unused(in *input, name string) bool {
 // leaks names a credential's variable whose value stands in an argument, as it does after Kubernetes has expanded
 // $(VARIABLE) in a pipeline's parameter. An error about that argument would quote it.
 func leaks(in *input) string {
-	for _, name := range []string{"prometheus-header", "probe-header", "load-header", "webhook-header"} {
+	for _, name := range []string{"prometheus-header", "source-header", "probe-header", "load-header", "webhook-header"} {
 		variable := command.Flag{Name: name}.Env()
 		secret := strings.TrimSpace(in.Getenv(variable))
 		if secret != "" && slices.ContainsFunc(in.Args, func(arg string) bool {

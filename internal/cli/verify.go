@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 
 	"github.com/canary-step/canary-step/internal/command"
 	"github.com/canary-step/canary-step/internal/plan"
@@ -16,8 +18,25 @@ func readVerification(in *input) steps.Verification {
 	}
 	v := steps.Verification{Schedule: schedule, OnFail: steps.OnFail(in.text("on-fail")), Checks: readChecks(in)}
 	v.OnInconclusive, v.InconclusiveTimeout = steps.OnInconclusive(in.text("on-inconclusive")), in.span("inconclusive-timeout")
+	v.Schedule = withRoom(v.Schedule, v.Checks)
 	in.longestVerify = v.Longest()
 	return v
+}
+
+// withRoom gives a Job, or a source whose data comes late, as long as a comparison. Jobs alone pass as soon as they end.
+func withRoom(schedule analysis.Schedule, specs []analysis.Spec) analysis.Schedule {
+	late := slices.ContainsFunc(specs, func(spec analysis.Spec) bool { return analysis.FirstData(spec) > 0 })
+	if !late && !slices.ContainsFunc(specs, func(spec analysis.Spec) bool { return spec.Job != "" }) {
+		return schedule
+	}
+	checks, _ := analysis.NewChecks(nil, specs...) // The step reports the error.
+	if len(checks.Jobs()) == len(checks) {
+		schedule.MinDuration = max(schedule.MinDuration, 1)
+	} else if schedule.Duration == 0 && !late && !checks.Compares() && !checks.Loads() {
+		schedule.MinDuration = cmp.Or(schedule.MinDuration, steps.DefaultDuration)
+	}
+	schedule.Duration = cmp.Or(schedule.Duration, max(steps.DefaultComparisonDuration, schedule.MinDuration))
+	return schedule
 }
 
 func readSpec(in *input) analysis.Spec {
@@ -36,6 +55,10 @@ func readSpec(in *input) analysis.Spec {
 		PrometheusCA: in.text("prometheus-ca"), PrometheusCert: in.text("prometheus-cert"), PrometheusKey: in.text("prometheus-key"),
 		ProbeURL: in.text("probe-url"), ProbeHost: in.text("probe-host"), ProbeHeaders: in.list("probe-header"),
 		ExpectStatus: in.text("expect-status"), ExpectBody: in.verbatim("expect-body"),
+		SuccessCondition: in.text("success-condition"), FailureCondition: in.text("failure-condition"),
+		FailureLimit: orZero(parsed(in, "failure-limit", "a whole number of measurements", strconv.Atoi)),
+		Source:       in.text("source"), SourceHeaders: in.list("source-header"), SourceDelay: in.duration("source-delay"), SourceBucket: in.span("source-bucket"),
+		PrometheusAuth: in.text("prometheus-auth"), PrometheusTokenURL: in.text("prometheus-token-url"), Job: in.text("job"),
 		Load: readLoad(in),
 	}
 }

@@ -3,7 +3,7 @@ package command
 // VerifyFlags returns the flags that say what verify checks, and for how long.
 func VerifyFlags() []Flag {
 	return []Flag{
-		{Name: "duration", Value: "DURATION", Usage: "The maximum duration of the verification.", Default: "10m with a comparison, else 1m"},
+		{Name: "duration", Value: "DURATION", Usage: "The maximum duration of the verification.", Default: "10m with a comparison, a hosted source or a Job, else 1m"},
 		{Name: "min-duration", Value: "DURATION", Usage: "The minimum duration before the verification can pass.", Default: "30s with a comparison, else the whole duration"},
 		{Name: "interval", Value: "DURATION", Usage: "The time between measurements.", Default: "5s"},
 		{Name: "on-fail", Value: "cut|abort|keep", Usage: "What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep).", Default: "cut"},
@@ -12,9 +12,10 @@ func VerifyFlags() []Flag {
 		{Name: "report", Kind: List, Value: "FILE", Usage: "A report file to write. Its extension sets the format: .md for Markdown, .xml for JUnit, or .html."},
 		{Name: "checks", Short: "f", Value: "FILE", Usage: "A YAML file of named checks; - is standard input."},
 		{Name: "prometheus", Value: "URL", Usage: "The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose."},
+		{Name: "source", Value: "KIND/WHERE|URL", Usage: "Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint."},
 		{Name: "preset", Value: "traefik|istio|ingress-nginx", Usage: "Compare error rates using this proxy's metrics. With slower-than, also compare latency."},
-		{Name: "requests", Value: "SELECTOR", Usage: "A selector for the counters of all requests, used to compare the canary's error rate with stable."},
-		{Name: "errors", Value: "SELECTOR", Usage: "A selector for the counters of failed requests."},
+		{Name: "requests", Value: "SELECTOR", Usage: "A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them."},
+		{Name: "errors", Value: "SELECTOR", Usage: "A selector for the counters of failed requests. With source, a query that counts them."},
 		{Name: "latency", Value: "HISTOGRAM", Usage: "A histogram of request durations, used to compare the canary's share of slow requests with stable."},
 		{Name: "slower-than", Value: "DURATION", Usage: "The duration above which a request is slow. It must be a bucket boundary of the histogram."},
 		{Name: "pod-label", Value: "LABEL", Usage: "The metric label that holds the pod's name.", Default: "pod"},
@@ -25,9 +26,17 @@ func VerifyFlags() []Flag {
 		{Name: "limit", Value: "PERCENT", Usage: "The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline.", Default: "5%"},
 		{Name: "alpha", Value: "NUMBER", Usage: "The accepted probability of a false failure, and of a false pass.", Default: "0.05"},
 		{Name: "warm-up", Value: "DURATION", Usage: "The initial period in which only a very high error rate fails the canary.", Default: "10s"},
-		{Name: "query", Value: "PROMQL", Usage: "A PromQL query. Every series that it returns must stay between min and max."},
+		{Name: "query", Value: "QUERY", Usage: "A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions."},
 		{Name: "max", Value: "NUMBER", Usage: "The highest value of the query that passes."},
 		{Name: "min", Value: "NUMBER", Usage: "The lowest value of the query that passes."},
+		{Name: "success-condition", Value: "EXPR", Usage: "An expression over the query's result that must be true for a measurement to pass."},
+		{Name: "failure-condition", Value: "EXPR", Usage: "An expression over the query's result that fails a measurement if it is true."},
+		{Name: "failure-limit", Value: "NUMBER", Usage: "How many measurements of the query may fail before the check does.", Default: "0"},
+		{Name: "source-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send to the JSON endpoint."},
+		{Name: "source-delay", Value: "DURATION", Usage: "How long the source takes to have all its data. Newer data is not read.", Default: "2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s"},
+		{Name: "source-bucket", Value: "DURATION", Usage: "The length of the periods that the source is asked about.", Default: "1m"},
+		{Name: "prometheus-auth", Value: "sigv4|google", Usage: "Use the AWS or Google credentials of the environment for Prometheus."},
+		{Name: "prometheus-token-url", Value: "URL", Usage: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."},
 		{Name: "prometheus-token-file", Value: "FILE", Usage: "A file with a bearer token for Prometheus. It is read again for each query."},
 		{Name: "prometheus-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send to Prometheus."},
 		{Name: "prometheus-user", Value: "NAME", Usage: "The user name for basic authentication."},
@@ -48,5 +57,6 @@ func VerifyFlags() []Flag {
 		{Name: "expect-body", Value: "TEXT", Usage: "Text that the body of the probe's response must contain."},
 		{Name: "webhook", Value: "URL", Usage: "A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails."},
 		{Name: "webhook-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send to the webhook."},
+		{Name: "job", Value: "FILE", Usage: "The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails."},
 	}
 }

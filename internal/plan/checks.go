@@ -34,6 +34,8 @@ func usersOf(flag string) []string {
 	switch {
 	case strings.HasPrefix(flag, "prometheus"):
 		return []string{"preset", "requests", "latency", "query"}
+	case strings.HasPrefix(flag, "source"):
+		return []string{"requests", "query", "max", "min", "success-condition", "failure-condition"}
 	case slices.Contains([]string{"margin", "fail-margin", "limit", "alpha", "warm-up"}, flag):
 		return []string{"preset", "requests", "latency", "load-path", "load-file"}
 	case flag == "load-rate", flag == "load-port", flag == "load-header":
@@ -48,10 +50,18 @@ func usersOf(flag string) []string {
 	return nil
 }
 
-// takes reports whether a check gets a shared setting. Credentials go only to the Prometheus that they were given with.
-func (c Check) takes(flag string) bool {
+// takes reports whether a check gets a shared setting. Credentials go only to the server that they were given with.
+// source is the shared one, if any.
+func (c Check) takes(flag, source string) bool {
+	own := c.Args.has("prometheus", "source")
 	switch {
-	case c.Args.has(flag), strings.HasPrefix(flag, "prometheus") && c.Args.has("prometheus"):
+	case c.Args.has(flag), own && (strings.HasPrefix(flag, "prometheus") || strings.HasPrefix(flag, "source")):
+		return false
+	case strings.HasPrefix(flag, "source") && source == "", flag == "source-header" && !strings.Contains(source, "://"):
+		return false
+	case strings.HasPrefix(flag, "source"):
+		return c.Args.has(usersOf(flag)...)
+	case flag == "pod-label" && (c.Args.has("source") || !own && source != ""), strings.HasPrefix(flag, "prometheus-") && source != "":
 		return false
 	case flag == "pod-label" && (c.Args.has("canary-series") || c.Args.has("preset") && c.Args.Get("preset") != "istio"):
 		return false
@@ -62,7 +72,8 @@ func (c Check) takes(flag string) bool {
 // finds reports whether a check compares the usual metrics: it names no others, and has a Prometheus of its own or
 // nothing else to check.
 func (c Check) finds() bool {
-	return !c.Args.has("preset", "requests", "errors", "latency", "query") && (c.Args.has("prometheus") || !c.Args.has("probe-url", "webhook", "load-path", "load-file"))
+	return !c.Args.has("preset", "requests", "errors", "latency", "query", "source", "success-condition", "failure-condition") &&
+		(c.Args.has("prometheus") || !c.Args.has("probe-url", "webhook", "load-path", "load-file", "job"))
 }
 
 // ReadChecks reads a checks file, or stdin if path is "-". Of flags, the shared settings replace those of the file's top
@@ -81,7 +92,11 @@ func ReadChecks(path string, stdin io.Reader, flags Args) (checks []Check, unuse
 	own := slices.DeleteFunc(verifyKeys(), func(k key) bool { return OfRun(k.flag.Name) })
 	shared := slices.DeleteFunc(verifyKeys(), func(k key) bool { return !isShared(k.flag.Name) })
 	onlyKeys(r, doc, append(namesOf(shared), "checks"))
-	checks = readCheckList(r, doc, own, flags.has("prometheus") || doc.Get("prometheus").Given())
+	prometheus, source := flags.has("prometheus") || doc.Get("prometheus").Given(), cmp.Or(flags.Get("source"), r.text(doc.Get("source")))
+	if prometheus && source != "" {
+		r.failf(doc, "both a prometheus and a source are given for all checks\nMove one into the checks that ask it.")
+	}
+	checks = readCheckList(r, doc, own, prometheus)
 	if rest := flags.Without(isShared); len(rest) > 0 {
 		checks = append(checks, Check{Args: rest})
 	}
@@ -93,7 +108,7 @@ func ReadChecks(path string, stdin io.Reader, flags Args) (checks []Check, unuse
 			values = flags.Without(func(other string) bool { return other != name })
 		}
 		for i, check := range written {
-			if check.takes(name) {
+			if check.takes(name, source) {
 				checks[i].Args, taken = slices.Concat(checks[i].Args, values), true
 			}
 		}
@@ -139,8 +154,9 @@ func readCheckList(r *reader, doc yamldoc.Doc, keys []key, prometheus bool) (che
 			r.failf(at, "a check needs a name of at most 63 letters, digits, dots, dashes and underscores")
 		case lines[check.Name] > 0:
 			r.failf(at, "the check on line %d is also named %s\nRename one.", lines[check.Name], check.Name)
-		case !prometheus && !check.Args.has("prometheus", "preset", "requests", "errors", "latency", "query", "probe-url", "webhook", "load-path", "load-file"):
-			r.failf(item, "%s checks nothing\nGive it prometheus, preset, requests and errors, latency, query, loadPath, probeUrl or webhook.", check.Name)
+		case !prometheus && !check.Args.has(usersOf("source")...) &&
+			!check.Args.has("prometheus", "source", "preset", "errors", "latency", "probe-url", "webhook", "load-path", "load-file", "job"):
+			r.failf(item, "%s checks nothing\nGive it prometheus, preset, requests and errors, latency, query, loadPath, job, probeUrl or webhook.", check.Name)
 		}
 		checks, lines[check.Name] = append(checks, check), item.Line
 	}

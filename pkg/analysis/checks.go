@@ -42,14 +42,17 @@ func (c Checks) Compares() bool { return len(c.comparisons()) > 0 }
 
 func (c Checks) comparisons() (found []*comparison) {
 	for _, check := range c {
-		if compared, ok := check.(*comparison); ok {
+		switch compared := check.(type) {
+		case *comparison:
 			found = append(found, compared)
+		case bucketComparison:
+			found = append(found, compared.comparison)
 		}
 	}
 	return found
 }
 
-// TryQueries asks Prometheus once, with the stable pods standing in for the new ones, so that a bad query, selector or
+// TryQueries asks each source once, with the stable pods standing in for the new ones, so that a bad query, selector or
 // credential is found before a release starts. It returns the findings of the checks that would not pass.
 func TryQueries(ctx context.Context, api APIServer, specs []Spec, s Subject) (doubts []Finding, err error) {
 	s.CanaryPods, s.CanaryRevision, s.CanaryService = s.StablePods, s.StableRevision, s.StableService
@@ -97,11 +100,21 @@ func (s Spec) checks(api APIServer) (Checks, error) {
 		}
 		checks = append(checks, check)
 	}
+	if s.Job != "" {
+		check, err := newJob(s)
+		if err != nil {
+			return nil, err
+		}
+		checks = append(checks, check)
+	}
 	return checks, nil
 }
 
 // metricChecks returns the comparisons and the threshold.
 func (s Spec) metricChecks(api APIServer) (checks Checks, err error) {
+	if s.Source != "" {
+		return remoteChecks(s)
+	}
 	source, err := s.source(api)
 	if source == nil || err != nil {
 		return nil, err

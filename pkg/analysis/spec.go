@@ -17,6 +17,17 @@ type Spec struct {
 	Query      string   `json:"query,omitempty"`
 	Max        *float64 `json:"max,omitempty"`
 	Min        *float64 `json:"min,omitempty"`
+	// SuccessCondition and FailureCondition are in the expr language, and take the place of Max and Min.
+	SuccessCondition string `json:"successCondition,omitempty"`
+	FailureCondition string `json:"failureCondition,omitempty"`
+	// FailureLimit is how many of the query's measurements may fail.
+	FailureLimit int `json:"failureLimit,omitempty"`
+
+	// Source takes the place of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or a JSON endpoint's URL.
+	Source        string         `json:"source,omitempty"`
+	SourceHeaders []string       `json:"sourceHeaders,omitempty"` // K=V
+	SourceDelay   *time.Duration `json:"sourceDelay,omitempty"`
+	SourceBucket  time.Duration  `json:"sourceBucket,omitempty"`
 
 	// Preset names a proxy, whose metrics stand in for the selectors and series that are not given.
 	Preset string `json:"preset,omitempty"`
@@ -43,6 +54,8 @@ type Spec struct {
 	PrometheusUser         string   `json:"prometheusUser,omitempty"`
 	PrometheusPasswordFile string   `json:"prometheusPasswordFile,omitempty"`
 	PrometheusHeaders      []string `json:"prometheusHeaders,omitempty"` // K=V
+	PrometheusAuth         string   `json:"prometheusAuth,omitempty"`    // "sigv4" or "google"
+	PrometheusTokenURL     string   `json:"prometheusTokenURL,omitempty"`
 
 	ProbeURL     string   `json:"probeURL,omitempty"`
 	ProbeHost    string   `json:"probeHost,omitempty"`
@@ -52,6 +65,9 @@ type Spec struct {
 
 	Webhook        string   `json:"webhook,omitempty"`
 	WebhookHeaders []string `json:"webhookHeaders,omitempty"` // K=V
+
+	// Job is the path of a Kubernetes Job's manifest.
+	Job string `json:"job,omitempty"`
 
 	Load Load `json:"load,omitzero"`
 }
@@ -69,9 +85,34 @@ func (s Spec) finds() bool {
 	return s.Prometheus != "" && s.Preset+s.Query+s.Requests+s.Errors+s.Latency == ""
 }
 
+// judges reports whether the spec has bounds or conditions.
+func (s Spec) judges() bool {
+	return s.Max != nil || s.Min != nil || s.SuccessCondition+s.FailureCondition != ""
+}
+
+// exclusive refuses options that cannot go together.
+func (s Spec) exclusive() error {
+	switch {
+	case s.Source != "" && s.Prometheus != "":
+		return fault.Invalid.Errorf("--source and --prometheus both say where to ask\nKeep one, or give each a check of its own in --checks.")
+	case s.Source != "" && (s.Preset+s.Latency+s.PodLabel != "" || s.SlowerThan != 0):
+		return fault.Invalid.Errorf("--preset, --latency, --slower-than and --pod-label are for Prometheus, not for --source\n" +
+			"To compare latency, count the slow requests in --errors.")
+	case (s.Max != nil || s.Min != nil) && s.SuccessCondition+s.FailureCondition != "":
+		return fault.Invalid.Errorf("--max and --min cannot go with a condition\nPut the bound in the condition.")
+	case s.Source != "" && s.CanarySeries != "" && !seriesPlaceholder.MatchString(s.Source+s.Requests):
+		return fault.Invalid.Errorf("--canary-series has no place in the queries for --source\nWrite <<.Series>> where it belongs.")
+	}
+	return nil
+}
+
 // complete refuses an option that lacks its partner. Ignoring it would pass a release on fewer checks than were meant.
 func (s Spec) complete() error {
+	if err := s.exclusive(); err != nil {
+		return err
+	}
 	prometheus, query, probe := s.Prometheus != "", s.Query != "", s.ProbeURL != ""
+	source, endpoint := s.Source != "", isURL(s.Source)
 	const comparison = "--requests and --errors, or --latency"
 	compares := s.Requests != "" || s.Latency != "" || s.finds()
 	for _, rule := range []struct {
@@ -81,10 +122,10 @@ func (s Spec) complete() error {
 		met   bool
 	}{
 		{"--preset", s.Preset != "", "--prometheus URL", prometheus},
-		{"--query", query, "--prometheus URL", prometheus},
+		{"--query", query, "--prometheus URL or --source", prometheus || source},
 		{"--requests", s.Requests != "", "--errors SELECTOR", s.Errors != ""},
 		{"--errors", s.Errors != "", "--requests SELECTOR", s.Requests != ""},
-		{"--requests", s.Requests != "", "--prometheus URL", prometheus},
+		{"--requests", s.Requests != "", "--prometheus URL or --source", prometheus || source},
 		{"--latency", s.Latency != "", "--slower-than DURATION", s.SlowerThan != 0},
 		{"--slower-than", s.SlowerThan != 0, "--latency HISTOGRAM", s.Latency != "" || s.finds()},
 		{"--latency", s.Latency != "", "--prometheus URL", prometheus},
@@ -97,9 +138,18 @@ func (s Spec) complete() error {
 		{"--limit", s.Limit != "", comparison, compares},
 		{"--alpha", s.Alpha != 0, comparison, compares},
 		{"--warm-up", s.WarmUp != nil, comparison, compares},
-		{"--query", query, "--max or --min", s.Max != nil || s.Min != nil},
-		{"--max", s.Max != nil, "--query PROMQL", query},
-		{"--min", s.Min != nil, "--query PROMQL", query},
+		{"--query", query, "--max or --min, or a condition", s.judges()},
+		{"--max", s.Max != nil, "--query", query || endpoint},
+		{"--min", s.Min != nil, "--query", query || endpoint},
+		{"--success-condition", s.SuccessCondition != "", "--query", query || endpoint},
+		{"--failure-condition", s.FailureCondition != "", "--query", query || endpoint},
+		{"--failure-limit", s.FailureLimit != 0, "--query with a bound or a condition", s.judges()},
+		{"--source", source, "--query with a bound or a condition, or --requests and --errors", s.judges() || s.Requests != ""},
+		{"--source-header", len(s.SourceHeaders) > 0, "--source with a JSON endpoint's URL", endpoint},
+		{"--source-delay", s.SourceDelay != nil, "--source", source},
+		{"--source-bucket", s.SourceBucket != 0, "--source", source},
+		{"--prometheus-auth", s.PrometheusAuth != "", "--prometheus URL", prometheus},
+		{"--prometheus-token-url", s.PrometheusTokenURL != "", "--prometheus-user CLIENT_ID", s.PrometheusUser != ""},
 		{"--prometheus-token-file", s.PrometheusTokenFile != "", "--prometheus URL", prometheus},
 		{"--prometheus-ca", s.PrometheusCA != "", "--prometheus URL", prometheus},
 		{"--prometheus-cert", s.PrometheusCert != "", "--prometheus URL", prometheus},
@@ -122,11 +172,11 @@ func (s Spec) complete() error {
 	return nil
 }
 
-// queries returns the spec without its probe and webhook: the part that can be tried before there are new pods.
+// queries returns the spec without its probe, webhook and Job: the part that can be tried before there are new pods.
 func (s Spec) queries() Spec {
 	s = s.withoutLoad()
 	s.ProbeURL, s.ProbeHost, s.ProbeHeaders, s.ExpectStatus, s.ExpectBody = "", "", nil, "", ""
-	s.Webhook, s.WebhookHeaders = "", nil
+	s.Webhook, s.WebhookHeaders, s.Job = "", nil, ""
 	if s.NeedsIsolation() {
 		s = s.withPreset()
 		s.CanarySeries = s.StableSeries // The proxy has no series of the new pods yet.
@@ -136,7 +186,13 @@ func (s Spec) queries() Spec {
 
 // Uses returns the flag whose text has a placeholder, such as CanaryService, or "" if none has.
 func (s Spec) Uses(placeholder string) string {
+	if s.Job != "" {
+		if job, err := newJob(s); err == nil && slices.Contains(job.placeholders(), placeholder) {
+			return "--job"
+		}
+	}
 	for _, given := range [][2]string{
+		{"--source", s.Source},
 		{"--query", s.Query},
 		{"--requests", s.Requests},
 		{"--errors", s.Errors},
@@ -146,7 +202,7 @@ func (s Spec) Uses(placeholder string) string {
 		{"--probe-url", s.ProbeURL},
 		{"--webhook", s.Webhook},
 	} {
-		if t, _ := parseTemplate(given[0], given[1]); slices.ContainsFunc(t.slots, func(s slot) bool { return s.name == placeholder }) {
+		if slices.ContainsFunc(anyPlaceholder.FindAllStringSubmatch(given[1], -1), func(match []string) bool { return match[1] == placeholder }) {
 			return given[0]
 		}
 	}
@@ -160,6 +216,7 @@ func (s Spec) Essence() Spec {
 	}
 	s.Prometheus, s.PrometheusHeaders, s.PrometheusUser, s.WebhookHeaders = "", nil, "", nil
 	s.PrometheusTokenFile, s.PrometheusPasswordFile, s.PrometheusCA, s.PrometheusCert, s.PrometheusKey = "", "", "", "", ""
+	s.PrometheusAuth, s.PrometheusTokenURL, s.SourceHeaders = "", "", nil
 	s.ProbeHeaders = slices.DeleteFunc(slices.Clone(s.ProbeHeaders), func(h string) bool { return strings.HasPrefix(strings.ToLower(h), "authorization=") })
 	return s
 }

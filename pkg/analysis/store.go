@@ -18,7 +18,7 @@ func (s Spec) source(api APIServer) (metrics.Source, error) {
 	return sources.Open("prometheus", metrics.Config{
 		Flag: "--prometheus", Address: s.Prometheus, Headers: s.PrometheusHeaders, APIServer: api,
 		TokenFile: s.PrometheusTokenFile, User: s.PrometheusUser, PasswordFile: s.PrometheusPasswordFile,
-		CAFile: s.PrometheusCA, CertFile: s.PrometheusCert, KeyFile: s.PrometheusKey,
+		CAFile: s.PrometheusCA, CertFile: s.PrometheusCert, KeyFile: s.PrometheusKey, Auth: s.PrometheusAuth, TokenURL: s.PrometheusTokenURL,
 	})
 }
 

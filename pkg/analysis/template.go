@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"regexp"
@@ -47,6 +48,8 @@ type template struct {
 	flag  string
 	slots []slot
 	tail  string
+	// remedy is for a value that cannot stand in its place, if quotes would not help.
+	remedy string
 }
 
 type slot struct {
@@ -87,7 +90,8 @@ func (t template) render(values map[string]string) (string, error) {
 		}
 		escaped, ok := s.escape(values[s.name])
 		if !ok {
-			return "", fault.Invalid.Errorf("%s: <<.%s>> is %q, which cannot stand there\nPut it in double quotes.", t.flag, s.name, values[s.name])
+			return "", fault.Invalid.Errorf("%s: <<.%s>> is %q, which cannot stand there\n%s",
+				t.flag, s.name, values[s.name], cmp.Or(t.remedy, "Put it in double quotes."))
 		}
 		out.WriteString(s.before + escaped)
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/canary-step/canary-step/internal/metrics"
 )
 
-// threshold holds every series of a query within bounds.
+const noSeries = "the query gave no series: check its labels, and that the new pods get traffic and are scraped"
+
+// threshold holds every series of a query within bounds, or its result to conditions.
 type threshold struct {
 	name   string
 	source metrics.Source
@@ -27,12 +29,18 @@ type threshold struct {
 	defaulted []selector
 	// lag is how old the server's results are.
 	lag time.Duration
+	// conditions take the place of bounds, and walk that of source and query, unless they are nil.
+	conditions *conditions
+	walk       *walk
+	// failures is how many measurements have failed, and allowed how many may.
+	failures, allowed int
 }
 
 // bounds are inclusive. One that was not given is infinite.
 type bounds struct{ low, high float64 }
 
-func newThreshold(source metrics.Source, raw *store, spec Spec) (*threshold, error) {
+// newCriteria returns a threshold that has nothing to ask yet.
+func newCriteria(spec Spec) (*threshold, error) {
 	b := bounds{math.Inf(-1), math.Inf(1)}
 	if spec.Min != nil {
 		if b.low = *spec.Min; !finite(b.low) {
@@ -47,15 +55,25 @@ func newThreshold(source metrics.Source, raw *store, spec Spec) (*threshold, err
 	if b.low > b.high {
 		return nil, fault.Invalid.Errorf("--min %g is above --max %g, so nothing could pass\nSwap them.", b.low, b.high)
 	}
-	if strings.TrimSpace(spec.Query) == "" {
-		return nil, fault.Invalid.Errorf("--query is blank\nGive a PromQL expression.")
+	if spec.FailureLimit < 0 {
+		return nil, fault.Invalid.Errorf("--failure-limit is %d\nGive a number of measurements, from 0.", spec.FailureLimit)
 	}
-	query, err := queryTemplate("--query", spec.Query)
+	conditions, err := newConditions(spec)
+	return &threshold{name: spec.named("threshold"), bounds: b, conditions: conditions, allowed: spec.FailureLimit}, err
+}
+
+func newThreshold(source metrics.Source, raw *store, spec Spec) (*threshold, error) {
+	t, err := newCriteria(spec)
 	if err != nil {
 		return nil, err
 	}
-	t := &threshold{name: spec.named("threshold"), source: source, store: raw, query: query, bounds: b}
-	if raw != nil {
+	if strings.TrimSpace(spec.Query) == "" {
+		return nil, fault.Invalid.Errorf("--query is blank\nGive a PromQL expression.")
+	}
+	if t.query, err = queryTemplate("--query", spec.Query); err != nil {
+		return nil, err
+	}
+	if t.source, t.store = source, raw; raw != nil {
 		stored, notPlain := parseSelector("--query", spec.Query)
 		t.plain, t.defaulted = notPlain == nil && !constants.MatchString(stored.metric), defaultedSelectors(spec.Query)
 	}
@@ -63,16 +81,20 @@ func newThreshold(source metrics.Source, raw *store, spec Spec) (*threshold, err
 }
 
 func (t *threshold) measure(ctx context.Context, s Subject) (Finding, error) {
+	if t.walk != nil {
+		t.lag = t.walk.lag(s.Since)
+		return t.walk.measure(ctx, s, t)
+	}
 	query, err := t.query.render(s.placeholders())
 	if err != nil {
 		return Finding{}, err
 	}
 	got, err := t.source.Query(ctx, metrics.Query{Flag: t.query.flag, Text: query})
-	samples, finding := got.Samples, Finding{Check: t.name}
-	if err == nil && t.plain && len(samples) > 0 {
+	if err == nil && t.plain && len(got.Samples) > 0 {
 		err = t.checkAge(ctx, query)
 	}
-	if finding.Verdict, finding.Detail = t.bounds.judge(samples); err == nil && finding.Verdict == Pass {
+	finding := t.judge(got)
+	if err == nil && finding.Verdict == Pass {
 		err = t.checkLag(ctx, s)
 	}
 	if err == nil && finding.Verdict == Pass {
@@ -84,13 +106,35 @@ func (t *threshold) measure(ctx context.Context, s Subject) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	if worst := t.bounds.worst(samples); worst != nil {
+	return t.tolerate(finding), nil
+}
+
+func (t *threshold) judge(got metrics.Result) Finding {
+	finding := Finding{Check: t.name}
+	if t.conditions != nil {
+		finding.Verdict, finding.Detail = t.conditions.judge(got)
+	} else {
+		finding.Verdict, finding.Detail = t.bounds.judge(got.Samples)
+	}
+	if worst := t.bounds.worst(got.Samples); worst != nil && (t.conditions == nil || len(got.Samples) == 1) {
 		finding.Value = &worst.Value
 	}
 	if got.Hints != "" {
 		finding.Detail += " (" + got.Hints + ")"
 	}
-	return finding, nil
+	return finding
+}
+
+// tolerate counts a failed measurement. One within the limit does not end the run, and counts for no pass.
+func (t *threshold) tolerate(finding Finding) Finding {
+	if finding.Verdict != Fail || t.allowed == 0 {
+		return finding
+	}
+	if t.failures++; t.failures <= t.allowed {
+		finding.Verdict = Inconclusive
+	}
+	finding.Detail += fmt.Sprintf("; that is failure %d, and --failure-limit is %d", t.failures, t.allowed)
+	return finding
 }
 
 // checkLag keeps a result from passing that is of a time before the window.
@@ -130,7 +174,7 @@ func (b bounds) worst(samples []metrics.Sample) (worst *metrics.Sample) {
 
 func (b bounds) judge(samples []metrics.Sample) (Verdict, string) {
 	if len(samples) == 0 {
-		return Inconclusive, "the query gave no series: check its labels, and that the new pods get traffic and are scraped"
+		return Inconclusive, noSeries
 	}
 	worst, unknown := b.worst(samples), slices.IndexFunc(samples, func(s metrics.Sample) bool { return !finite(s.Value) })
 	switch {
