@@ -8,6 +8,7 @@ import (
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/policy"
 	"github.com/canary-step/canary-step/internal/router/providers"
+	"github.com/canary-step/canary-step/internal/verification"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
 
@@ -32,6 +33,7 @@ func purposes() []purpose {
 		{"Routes.", providers.Needs()},
 		{"Optional: policies, to see that they cover the canary, and to copy those that may be. See docs/copies.md.", companions.Needs().Optional},
 		{"Optional: what selects pods by their labels, to see that it selects a canary whose owner promotes. See docs/gitops.md.", podPolicyNeeds()},
+		{"Optional: the Job of a check, and its log. See docs/checks.md.", verification.JobNeeds()},
 	}
 }
 

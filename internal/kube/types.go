@@ -30,6 +30,7 @@ var (
 	Secrets             = NewType("", "v1", "secrets", "Secret")
 	Events              = NewType("", "v1", "events", "Event")
 	Pods                = NewType("", "v1", "pods", "Pod")
+	PodLogs             = NewType("", "v1", "pods/log", "Pod")
 	Evictions           = NewType("", "v1", "pods/eviction", "Eviction")
 	ControllerRevisions = NewType("apps", "v1", "controllerrevisions", "ControllerRevision")
 	Services            = NewType("", "v1", "services", "Service")

@@ -29,21 +29,41 @@ func Measure(ctx context.Context, loop *reconcile.Loop, config *rest.Config, v S
 	}
 	checks, err := analysis.NewChecks(apiServer(config), v.Checks...)
 	if err == nil {
+		err = errTooShort(v)
+	}
+	if err == nil {
 		err = snap.Permit(ctx)
 	}
 	if err == nil && len(snap.Release.Network.Services) > 1 {
 		_, err = network.Routes(ctx, snap) // They say which Service the placeholders name.
 	}
-	if err == nil && slices.ContainsFunc(v.Checks, func(spec analysis.Spec) bool { return spec.ProbeURL != "" || spec.Webhook != "" }) {
+	if err == nil && slices.ContainsFunc(v.Checks, func(spec analysis.Spec) bool { return spec.ProbeURL+spec.Webhook+spec.Source+spec.Job != "" }) {
 		err = rollout.Advance(ctx, loop, reconcile.Settled(probeFrom(snap, loop.Shifted)))
 	}
 	if err == nil {
 		err = awaitMetrics(ctx, loop, checks, v.Schedule)
 	}
+	if err == nil && len(checks.Jobs()) > 0 { // A bad query is refused before a Job is created.
+		_, err = analysis.TryQueries(ctx, apiServer(config), v.Checks, SubjectOf(loop.Last))
+	}
+	if err == nil {
+		err = startJobs(ctx, loop, config, checks.Jobs())
+	}
 	if err != nil {
 		return analysis.Outcome{}, err
 	}
 	return watch(ctx, loop, checks, v.Schedule, v.digest(snap.Release))
+}
+
+// errTooShort refuses a verification that might end before a source has any data of it.
+func errTooShort(v Spec) error {
+	for _, spec := range v.Checks {
+		if wait := analysis.FirstData(spec); wait > v.Schedule.Duration {
+			return fault.Invalid.Errorf("--duration is %s, but --source may take %s to have data of this step\nRaise --duration, or lower --source-delay or --source-bucket.",
+				v.Schedule.Duration, wait)
+		}
+	}
+	return nil
 }
 
 // awaitMetrics waits while a check that has to find its metrics sees none, so that it is refused before any write.
@@ -101,6 +121,15 @@ func TryQueries(ctx context.Context, snap *reconcile.Snapshot, config *rest.Conf
 		if flag := spec.Uses("StableService"); flag != "" && len(net.Services) == 0 {
 			return fault.Invalid.Errorf("%s uses <<.StableService>>, but the release has no Service: write the name out", flag)
 		}
+	}
+	checks, err := analysis.NewChecks(nil, v.Checks...)
+	if err = cmp.Or(err, errTooShort(v)); err != nil {
+		return err
+	}
+	standIn := SubjectOf(snap)
+	standIn.CanaryRevision, standIn.CanaryService = standIn.StableRevision, standIn.StableService
+	if err := tryJobs(ctx, snap, checks.Jobs(), standIn); err != nil {
+		return err
 	}
 	doubts, err := analysis.TryQueries(ctx, apiServer(config), v.Checks, SubjectOf(snap))
 	for _, finding := range doubts {

@@ -1,0 +1,145 @@
+package verification
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/kube"
+	"github.com/canary-step/canary-step/internal/safehttp"
+	"github.com/canary-step/canary-step/pkg/analysis"
+)
+
+const tailLines = 20
+
+// follower reads one Job. It shares no View with the step, since checks run side by side.
+type follower struct {
+	client *kube.Client
+	ref    kube.Ref
+	logf   func(format string, args ...any)
+}
+
+func newFollower(config *rest.Config, logf func(string, ...any)) (*follower, error) {
+	client, err := kube.NewClient(config)
+	return &follower{client: client, logf: logf}, err
+}
+
+func (f *follower) look(ctx context.Context) (analysis.Finding, error) {
+	bounded, cancel := context.WithTimeout(ctx, safehttp.RequestTimeout)
+	defer cancel()
+	view := kube.NewView(bounded, f.client, false)
+	obj, err := view.Get(bounded, f.ref)
+	if err != nil {
+		return analysis.Finding{Verdict: analysis.Inconclusive, Detail: fault.OneLine(err.Error())}, ctx.Err()
+	} else if obj == nil {
+		return analysis.Finding{Verdict: analysis.Inconclusive, Detail: f.ref.String() + " was deleted before it had ended"}, nil
+	}
+	job, err := kube.As[batchv1.Job](obj)
+	if err != nil {
+		return analysis.Finding{}, err
+	}
+	// The Job alone decides, so a failure to read its pods or their log changes no verdict.
+	pods, _ := kube.List[corev1.Pod](bounded, view, kube.Query{Type: kube.Pods, Namespace: f.ref.Namespace, Selector: batchv1.ControllerUidLabel + "=" + string(job.UID)})
+	telling := mostTelling(pods)
+	finding := judgeJob(job, telling)
+	if !telling.started {
+		return finding, ctx.Err()
+	}
+	tail := f.tail(bounded, telling)
+	if finding.Log = strings.Join(tail, "\n"); finding.Verdict == analysis.Fail && ctx.Err() == nil {
+		for _, line := range tail {
+			f.logf("%s | %s", telling.pod, line)
+		}
+	}
+	return finding, ctx.Err()
+}
+
+func (f *follower) tail(ctx context.Context, c container) (lines []string) {
+	text, err := kube.Log(ctx, f.client, kube.Pods.Ref(f.ref.Namespace, c.pod), c.name, tailLines)
+	if err != nil {
+		return []string{"the log cannot be read: " + fault.OneLine(err.Error())}
+	}
+	for line := range strings.Lines(text) {
+		if line = (safehttp.Secrets{}).Scrub(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// container is how one container of a Job's pod stands.
+type container struct {
+	pod, name string
+	started   bool
+	exit      int32
+	// stuck says why it does not start.
+	stuck string
+}
+
+// mostTelling returns a container that has failed, or else one that is stuck, or else the first.
+func mostTelling(pods []*corev1.Pod) container {
+	var all []container
+	for _, pod := range pods {
+		for _, c := range pod.Status.Conditions {
+			if c.Reason == corev1.PodReasonUnschedulable {
+				all = append(all, container{pod: pod.Name, stuck: c.Reason})
+			}
+		}
+		for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+			c := container{pod: pod.Name, name: status.Name, started: status.State.Waiting == nil}
+			sidecar := slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.name && init.RestartPolicy != nil })
+			if ended := status.State.Terminated; ended != nil && !sidecar {
+				c.exit = ended.ExitCode
+			} else if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+				c.stuck = waiting.Reason
+			}
+			all = append(all, c)
+		}
+	}
+	if len(all) == 0 {
+		return container{}
+	}
+	return all[max(cmp.Or(
+		slices.IndexFunc(all, func(c container) bool { return c.exit != 0 })+1,
+		slices.IndexFunc(all, func(c container) bool { return c.stuck != "" })+1,
+	)-1, 0)]
+}
+
+func judgeJob(job *batchv1.Job, c container) analysis.Finding {
+	name, complete := "Job/"+job.Name, false
+	failure := func(why string) analysis.Finding {
+		if c.exit != 0 {
+			why = fmt.Sprintf("container %s exited with %d", c.name, c.exit)
+		}
+		return analysis.Finding{Verdict: analysis.Fail, Detail: name + " failed: " + why}
+	}
+	for _, condition := range job.Status.Conditions {
+		switch {
+		case condition.Status != corev1.ConditionTrue:
+		case condition.Type == batchv1.JobFailed, condition.Type == batchv1.JobFailureTarget:
+			return failure(condition.Reason)
+		case condition.Type == batchv1.JobComplete:
+			complete = true
+		}
+	}
+	switch {
+	case job.Status.Failed > 0:
+		return failure("a pod of it failed")
+	case complete && job.Status.Succeeded > 0:
+		return analysis.Finding{Verdict: analysis.Pass, Detail: name + " has completed"}
+	case c.stuck != "":
+		name += " cannot start: " + c.stuck
+	case c.pod == "":
+		name += " has started no pod yet; if that lasts, see its events"
+	default:
+		name += " is still running"
+	}
+	return analysis.Finding{Verdict: analysis.Inconclusive, Detail: name, Pending: true}
+}
