@@ -15,6 +15,10 @@ type Finding struct {
 	Value *float64 `json:"value,omitempty"`
 	// Comparison is set by a check that judges the whole window, and not one moment.
 	Comparison *Comparison `json:"comparison,omitempty"`
+	// Pending is true while a check works towards one answer for the whole run, as a Job does. That is no gap in the data.
+	Pending bool `json:"-"`
+	// Log has the last lines that a Job wrote, for reports. It is one string, so that findings stay comparable.
+	Log string `json:"-"`
 }
 
 // Counts are requests, and the bad ones among them: the errors, or the slow ones.
@@ -41,6 +45,10 @@ type Comparison struct {
 	For     float64 `json:"for"`
 	// Blind is true while data is missing, stale or partial, which keeps it from passing.
 	Blind bool `json:"blind,omitempty"`
+	// AtMost is a share of bad requests that the new pods are shown to be within, while there is no verdict.
+	AtMost float64 `json:"atMost,omitempty"`
+	// shown says that in words.
+	shown string
 	// Summary is the finding's detail without the counts.
 	Summary string `json:"-"`
 	// Notes say what was assumed or allowed for.
