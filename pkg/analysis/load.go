@@ -36,18 +36,8 @@ type load struct {
 	pings []time.Duration
 }
 
-// allChecks returns those of the spec's load after its others.
-func (s Spec) allChecks(api APIServer) (Checks, error) {
-	sent, err := s.loadChecks(api)
-	if err != nil {
-		return nil, err
-	}
-	others, err := s.withoutLoad().checks(api)
-	return append(others, sent...), err
-}
-
-// loadChecks returns none if the spec has no load.
-func (s Spec) loadChecks(api APIServer) (Checks, error) {
+// newLoadChecks returns none if the spec has no load.
+func newLoadChecks(api APIServer, s Spec) (Checks, error) {
 	requests, err := s.Load.parse()
 	if err != nil || len(requests) == 0 {
 		return nil, err

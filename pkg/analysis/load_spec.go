@@ -83,6 +83,16 @@ func ReadLoadRequests(path string) (requests []LoadRequest, err error) {
 	return requests, nil
 }
 
+// allChecks returns those of the spec's load after its others.
+func (s Spec) allChecks(api APIServer) (Checks, error) {
+	sent, err := newLoadChecks(api, s)
+	if err != nil {
+		return nil, err
+	}
+	others, err := s.withoutLoad().checks(api)
+	return append(others, sent...), err
+}
+
 // withoutLoad returns the spec without its load check, and without the settings that only that check takes.
 func (s Spec) withoutLoad() Spec {
 	if len(s.Load.Requests) > 0 && !s.finds() && s.Preset == "" && s.Latency == "" {
