@@ -49,7 +49,7 @@ func Finish(ctx context.Context, loop *reconcile.Loop, id string, ending record.
 		err = finishing.Run(ctx, noteApplied, reconcile.Applying(release.StartCleaning{}))
 	}
 	if errors.Is(err, release.ErrCleaning) {
-		err = cleaning.Run(ctx, network.Clean, removeCopies, cleanWorkload, reconcile.Toward(workload.Retire), configs.Disown, configs.Remove, closeRelease)
+		err = cleaning.Run(ctx, network.Clean, removeCopies, cleanWorkload, reconcile.Toward(workload.Retire), configs.Disown, configs.Remove, removeJobs, closeRelease)
 	}
 	if ending == record.Aborted && salvageable(ctx, err) {
 		err = salvage(ctx, cleaning)

@@ -51,6 +51,7 @@ func salvage(ctx context.Context, loop *reconcile.Loop) error {
 	wide := gone && (routed && x.try(ctx, "a Service or a route keeps our edit", network.Clean) || x.try(ctx, "a Service is still pinned, so "+id+" stays held", network.Widen, network.Redirect))
 	if wide && configured && restored {
 		x.try(ctx, "a copy of a ConfigMap or a Secret is left", configs.Disown, configs.Remove)
+		x.try(ctx, "the Job of a check is left", removeJobs)
 		x.try(ctx, id+" stays held", cleanWorkload, closeRelease)
 	}
 	return x.err()
