@@ -75,6 +75,7 @@ func readBatch(in *input) steps.Batch {
 		MaxSurge: in.text("max-surge"), Prestart: in.text("prestart"), AllowOverlap: in.on("allow-overlap"),
 		Labels: in.pairs("canary-label"), Annotations: in.pairs("canary-annotation"),
 		IngressDialect: in.text("ingress-dialect"), RouteScripts: readRouteScripts(in), Together: in.list("together"),
+		KeepMatch: in.on("keep-match"), Sticky: in.on("sticky"),
 	}
 }
 

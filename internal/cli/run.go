@@ -52,7 +52,7 @@ func readAction(in *input) action {
 		if weight == nil {
 			in.failf("no weight is given\nAdd --weight, from 0 to 100.")
 		}
-		return probing(in, with(steps.SetWeight, orZero(weight)))
+		return probing(in, with(steps.SetWeighting, steps.Weighting{Weight: orZero(weight), KeepMatch: in.on("keep-match"), Sticky: in.on("sticky")}))
 	case "match-headers":
 		return probing(in, with(steps.MatchHeaders, readMatches(in)))
 	case "mirror":

@@ -38,9 +38,11 @@ func All() []Command {
 		},
 		{
 			Name: "set-weight", Summary: "Route a percentage of the traffic to the canary",
-			Description: "Updates every route of the release, and returns when the gateways have accepted the change. It replaces any match.",
-			Examples:    []string{"set-weight --workload deployment/web --weight 20"},
-			Own:         append([]Flag{{Name: "weight", Value: "0..100", Usage: "The percentage of the traffic to route to the canary."}}, probeFlags()...),
+			Description: "Updates every route of the release, and returns when the gateways have accepted the change. It replaces any match, unless --keep-match is given.",
+			Examples:    []string{"set-weight --workload deployment/web --weight 20", "set-weight --workload deployment/web --weight 20 --keep-match --sticky"},
+			Own: append([]Flag{
+				{Name: "weight", Value: "0..100", Usage: "The percentage of the traffic to route to the canary."}, keepMatchFlag(), stickyFlag(),
+			}, probeFlags()...),
 		},
 		{
 			Name: "match-headers", Summary: "Route matching requests to the canary",

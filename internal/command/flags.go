@@ -42,6 +42,8 @@ func batchFlags() []Flag {
 	return append([]Flag{
 		{Name: "replicas", Value: "N|N%", Usage: "The number of canary replicas, or a percentage of the workload's replicas, rounded up.", Default: "the weight, as a percentage"},
 		{Name: "weight", Value: "0..100", Usage: "Also route this percentage of the traffic to the canary."},
+		keepMatchFlag(),
+		stickyFlag(),
 		{Name: "traffic", Value: "isolate|share", Usage: "When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share).", Default: "isolate where there is a route"},
 		{Name: "style", Value: "canary|surge|partition|label", Usage: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label).", Default: "canary for a Deployment, label for a CollaSet, else partition"},
 		maxSurgeFlag(),
@@ -79,6 +81,14 @@ func MatchFlags() []Flag {
 		{Name: "match", Kind: List, Value: "JSON", Usage: `One set of conditions to match, written as in a plan: {"headers":{"x-canary":"yes"},"method":"GET"}.`},
 		{Name: "any", Kind: Switch, Usage: "Match requests that meet any one condition, instead of all."},
 	}
+}
+
+func keepMatchFlag() Flag {
+	return Flag{Name: "keep-match", Kind: Switch, Usage: "Keep matching requests on the canary, and apply the weight to the others."}
+}
+
+func stickyFlag() Flag {
+	return Flag{Name: "sticky", Kind: Switch, Usage: "Keep each browser on the version that the weight first gave it, with a cookie."}
 }
 
 func maxSurgeFlag() Flag {

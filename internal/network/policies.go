@@ -12,7 +12,7 @@ import (
 
 // ValidatePolicies checks that traffic which is to be added meets the policies that it meets on its way to the stable pods.
 func ValidatePolicies(ctx context.Context, snap *reconcile.Snapshot, traffic route.Traffic) error {
-	if traffic.IsZero() || traffic.Weight > 0 && traffic.Weight < snap.Release.Traffic.Weight {
+	if traffic.IsZero() || traffic.Weight > 0 && traffic.Weight < snap.Release.Traffic.Weight && !traffic.Widens(snap.Release.Traffic) {
 		return nil
 	}
 	if err := ValidateRulePolicies(ctx, snap, traffic); err != nil {
@@ -31,9 +31,9 @@ func ValidateServicePolicies(ctx context.Context, snap *reconcile.Snapshot) erro
 	return forValidators(ctx, snap, func(c validatingCompanion, s companion.Scope) error { return c.Validate(ctx, s) })
 }
 
-// ValidateRulePolicies refuses a match whose requests would take a new rule, and so skip a policy of the old one.
+// ValidateRulePolicies refuses a match or sticky sessions whose requests would take a new rule, and so skip a policy of the old one.
 func ValidateRulePolicies(ctx context.Context, snap *reconcile.Snapshot, traffic route.Traffic) error {
-	if len(traffic.Matches) == 0 {
+	if len(traffic.Matches) == 0 && traffic.Sticky == nil {
 		return nil
 	}
 	routes, err := Routes(ctx, snap)

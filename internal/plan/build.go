@@ -40,6 +40,8 @@ type step struct {
 	traffic         string
 	matches         []route.Match
 	verify, approve bool
+	keepMatch       bool
+	sticky          bool
 	checks          Args
 	pause           time.Duration
 }
@@ -99,6 +101,12 @@ func (d draft) stage(s step) Stage {
 	if s.weight != nil {
 		stage.Args = stage.Args.with("weight", strconv.Itoa(*s.weight))
 	}
+	if s.keepMatch {
+		stage.Args = stage.Args.with("keep-match", "true")
+	}
+	if s.sticky {
+		stage.Args = stage.Args.with("sticky", "true")
+	}
 	stage.Args = slices.Concat(stage.Args.with("traffic", s.traffic), matchArgs(s.matches), d.batch)
 	if s.verify {
 		stage.Args = append(stage.Args.with("verify", "true"), s.checks...)
@@ -147,8 +155,8 @@ func validate(r *reader, d draft) {
 			r.failf(s.at, "the step has no size\nAdd a weight or replicas.")
 		case size.Of(100) == 0:
 			r.failf(at, "the step has no pods\nGive replicas of at least 1.")
-		case s.weight != nil && len(s.matches) > 0:
-			r.failf(s.at, "a weight and a match replace each other\nGive each a step of its own.")
+		case s.weight != nil && len(s.matches) > 0 && !s.keepMatch:
+			r.failf(s.at, "a weight and a match replace each other\nGive each a step of its own, or add \"keepMatch: true\".")
 		case s.traffic == string(steps.Share) && (s.weight != nil || len(s.matches) > 0):
 			r.failf(s.at, "a weight or a match needs isolated traffic\nRemove it, or \"traffic: share\".")
 		case strings.HasSuffix(string(size), "%"):

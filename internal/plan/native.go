@@ -11,13 +11,13 @@ import (
 )
 
 func stepKeys() []string {
-	return []string{"replicas", "weight", "traffic", "match", "verify", "pause", "approve"}
+	return []string{"replicas", "weight", "traffic", "match", "keepMatch", "sticky", "verify", "pause", "approve"}
 }
 
 // readNative reads a plan in our own format.
 func readNative(r *reader, doc yamldoc.Doc) draft {
 	r.check(doc.Only(append(slices.Concat(namesOf(commonKeys(), batchKeys()), waveKeys()),
-		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "verify", "steps", "workloads")))
+		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "keepMatch", "sticky", "verify", "steps", "workloads")))
 	d := draft{
 		at: doc, name: r.text(doc.Get("name")), common: r.flags(commonKeys(), doc), batch: r.flags(batchKeys(), doc),
 		approvalTimeout: r.duration(doc.Get("approvalTimeout")), delivery: readDelivery(r, doc.Get("deliver"), doc.Get("expectImage")),
@@ -48,6 +48,7 @@ func readNative(r *reader, doc yamldoc.Doc) draft {
 		s := readStep(r, item, checks)
 		d.steps, used = append(d.steps, s), used || s.verify
 	}
+	readWeighting(r, doc, d.steps)
 	if checks.Given() && !used {
 		r.notef(`the checks on line %d never run: add "verify: true" to the steps that they are for`, checks.Line)
 	}

@@ -28,6 +28,11 @@ func (n Network) Union(other Network) Network {
 	}
 }
 
+// needsNewestFormat reports whether a route may have an edit that a binary which knows format 1 alone would leave behind.
+func (n Network) needsNewestFormat() bool {
+	return slices.ContainsFunc(n.Routes, func(r Route) bool { return r.Sent != nil && r.Sent.Sticky != nil })
+}
+
 func union[T any](all, more []T, same func(a, b T) bool) []T {
 	for _, item := range more {
 		if !slices.ContainsFunc(all, func(had T) bool { return same(item, had) }) {
@@ -48,18 +53,22 @@ type Route struct {
 	Dialect    route.Dialect `json:"dialect,omitempty"`
 	// Settle is the default wait of what serves the route, where that is longer than its kind's.
 	Settle time.Duration `json:"settle,omitzero"`
-	// Sent has every match that the route was given, and its last mirror, in case its marker is lost.
+	// Sent has every match that the route was given, its last mirror, and whether it was ever sticky, in case its
+	// marker is lost.
 	Sent *route.Traffic `json:"sent,omitzero"`
 }
 
 // Remember adds to Sent, for a route whose own rules we edit.
 func (r *Route) Remember(t route.Traffic) {
-	if len(t.Matches) == 0 && t.Mirror == 0 || r.Kind == "Ingress" || r.Dialect == route.Script {
+	if len(t.Matches) == 0 && t.Mirror == 0 && t.Sticky == nil || r.Kind == "Ingress" || r.Dialect == route.Script {
 		return
 	}
 	sent := *cmp.Or(r.Sent, &route.Traffic{})
 	sent.Mirror = cmp.Or(t.Mirror, sent.Mirror)
 	sent.Matches = union(slices.Clone(sent.Matches), t.Matches, slices.Equal)
+	if t.Sticky != nil {
+		sent.Sticky = &route.Sticky{}
+	}
 	r.Sent = &sent
 }
 

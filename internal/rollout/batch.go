@@ -21,6 +21,8 @@ type Batch struct {
 	Size    workload.Amount
 	Weight  *int
 	Matches []route.Match
+	// KeepMatch and Sticky go with a Weight.
+	KeepMatch, Sticky bool
 	// Isolate and Share are what --traffic asks for. With neither, it is left as it is.
 	Isolate, Share                     bool
 	IngressDialect                     route.Dialect
@@ -41,16 +43,19 @@ type Batch struct {
 
 // Traffic returns what the batch wants of the routes, if anything.
 func (b Batch) Traffic() (traffic route.Traffic, given bool) {
-	if traffic.Matches = b.Matches; b.Weight != nil {
-		traffic.Weight = *b.Weight
+	if b.Weight != nil {
+		traffic = route.Weighted(*b.Weight, b.KeepMatch, b.Sticky)
 	}
+	traffic.Matches = b.Matches
 	return traffic, b.Weight != nil || len(b.Matches) > 0
 }
 
 // Entry is the batch as the record keeps it.
 func (b Batch) Entry() record.Batch {
 	entry := record.Batch{Replicas: b.Size, Weight: b.Weight}
-	if len(b.Matches) > 0 {
+	if traffic, _ := b.Traffic(); traffic.KeepMatch || traffic.Sticky != nil {
+		entry.Matches = names.Digest(traffic)
+	} else if len(b.Matches) > 0 {
 		entry.Matches = names.Digest(b.Matches)
 	}
 	return entry

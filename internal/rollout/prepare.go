@@ -71,7 +71,8 @@ func Grow(ctx context.Context, loop *reconcile.Loop, target route.Traffic, shift
 		if loop.DryRun || snap.Allowed() >= snap.Wanted() {
 			break
 		}
-		turn := route.Traffic{Weight: min(target.Weight, snap.Load().Carries(snap.Allowed()))}
+		turn := target
+		turn.Weight = min(target.Weight, snap.Load().Carries(snap.Allowed()))
 		if turn.Weight <= snap.Release.Traffic.Weight {
 			return fault.NotReady.Errorf("only %d of the batch's %d pods were replaced, since the stable ones need the rest\n"+
 				"Raise the weight or --max-load.", snap.Allowed(), snap.Wanted())

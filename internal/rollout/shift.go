@@ -6,6 +6,7 @@ import (
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
+	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/network"
 	"github.com/canary-step/canary-step/internal/reconcile"
 	"github.com/canary-step/canary-step/internal/record"
@@ -18,12 +19,15 @@ import (
 // waits for nothing.
 func Shift(ctx context.Context, loop *reconcile.Loop, target route.Traffic) error {
 	var adds bool
+	asked := target
 	err := Advance(ctx, loop, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 		_, live, err := network.LiveTraffic(ctx, snap)
 		if err != nil {
 			return kube.Move{}, err
 		}
-		adds = snap.Action.Verb != release.Reduce && !target.IsZero() && (target.Weight == 0 || target.Weight >= min(snap.Release.Traffic.Weight, live))
+		target = Resolve(snap, asked)
+		adds = snap.Action.Verb != release.Reduce && !target.IsZero() &&
+			(target.Weight == 0 || target.Weight >= min(snap.Release.Traffic.Weight, live) || target.Widens(snap.Release.Traffic))
 		return isolate(ctx, snap, target)
 	})
 	if err == nil && adds {
@@ -40,11 +44,18 @@ func Shift(ctx context.Context, loop *reconcile.Loop, target route.Traffic) erro
 	return pinOnceRelieved(ctx, loop)
 }
 
+// Resolve returns what a target means after the release's present traffic: the match that it keeps, and its cookies.
+func Resolve(snap *reconcile.Snapshot, target route.Traffic) route.Traffic {
+	rel := snap.Release
+	return target.After(rel.Traffic, names.Digest([]any{rel.ID, rel.Shifts})[:8])
+}
+
 // Reduces reports whether a target only takes traffic off the canary. One that it has already does so only where
 // nothing may be added, since otherwise the step must also see to it that the pods are ready.
 func Reduces(ctx context.Context, snap *reconcile.Snapshot, target route.Traffic) (bool, error) {
 	rel := snap.Release
-	if target.Weight == 0 || target.Weight > rel.Traffic.Weight || rel.Ending != "" || rel.Stopped != "" && target.Weight > snap.Retreat().Weight {
+	if target.Weight == 0 || target.Weight > rel.Traffic.Weight || target.Widens(rel.Traffic) || rel.Ending != "" ||
+		rel.Stopped != "" && target.Weight > snap.Retreat().Weight {
 		return target.IsZero(), nil
 	}
 	_, live, err := network.LiveTraffic(ctx, snap)
@@ -135,11 +146,14 @@ func recordTraffic(target route.Traffic) reconcile.Reconciler {
 		if rel.Traffic.Equal(target) {
 			return kube.Move{}, nil
 		}
+		if snap.Action.Verb == release.Reduce && target.Widens(rel.Traffic) {
+			return kube.Move{}, ErrShifted(snap, target)
+		}
 		need, ready := snap.Load().Needs(target.Weight), len(snap.New.Ready())
 		if rel.Isolated && snap.Action.Verb != release.Reduce && target.Weight > rel.Traffic.Weight && ready < need && !snap.DryRun {
 			return snap.New.Await(0, "%d new pods are ready, and weight %d needs %d", ready, target.Weight, need), nil
 		}
-		return snap.Apply(release.SetTraffic{Traffic: target, Verb: snap.Action.Verb})
+		return snap.Apply(release.SetTraffic{Traffic: Resolve(snap, target), Verb: snap.Action.Verb})
 	}
 }
 

@@ -96,7 +96,7 @@ func ValidateBatch(ctx context.Context, snap *reconcile.Snapshot, batch Batch) e
 	case snap.TakesAll(count):
 	case len(snap.Release.Network.Routes) > 0:
 		return validateTraffic(ctx, snap, traffic, max(count, snap.Planned))
-	case batch.Weight == nil:
+	case batch.Weight == nil, (traffic.Combines() || traffic.Sticky != nil) && !servesNoRequests(snap):
 		return network.ErrNoRoute(snap)
 	case snap.Release.Isolated || batch.Isolate:
 		return fault.Invalid.Errorf("with no route, isolated pods can get no weight\nLeave out --weight or --traffic isolate.")
@@ -155,6 +155,10 @@ func validateIsolation(ctx context.Context, snap *reconcile.Snapshot) error {
 
 // validateTraffic checks that the routes can express the traffic, and that so many new pods can carry it.
 func validateTraffic(ctx context.Context, snap *reconcile.Snapshot, traffic route.Traffic, canary int) error {
+	if traffic = Resolve(snap, traffic); traffic.Sticky != nil {
+		// A weight that follows a lower one takes a rule more. A plan must not learn that only when it gets there.
+		traffic.Sticky = &route.Sticky{ID: traffic.Sticky.ID, From: traffic.Weight - 1}
+	}
 	if snap.Replaces() && snap.Replicas < 2 && !traffic.IsZero() && snap.Release.Pinned {
 		return fault.Invalid.Errorf("%s has %d replicas, too few for a pod on each side\nScale it up, or use scale-batch --traffic share.",
 			snap.Ref.ID(), snap.Replicas)

@@ -7,6 +7,8 @@ type (
 	Split = traffic.Split
 	// Traffic says which requests go to the new pods.
 	Traffic = traffic.Traffic
+	// Sticky tells the browsers that have a side from those that are yet to get one.
+	Sticky = traffic.Sticky
 	// Match is a list of conditions that must all hold.
 	Match = traffic.Match
 	// Condition is one test of a request.

@@ -7,6 +7,8 @@ type (
 	Split = traffic.Split
 	// Traffic says which requests go to the new pods.
 	Traffic = traffic.Traffic
+	// Sticky tells the browsers that have a side from those that are yet to get one.
+	Sticky = traffic.Sticky
 	// Match is a list of conditions that must all hold.
 	Match = traffic.Match
 	// Condition is one test of a request.
@@ -32,3 +34,8 @@ func ParseCondition(t ConditionType, text string) (Condition, error) {
 
 // OneOfEach returns the matches that say: one condition of each list holds. It returns none if there are too many.
 func OneOfEach(lists [][]Condition) []Match { return traffic.OneOfEach(lists) }
+
+// Weighted returns the traffic of a weight. At 0 and 100 there is only one side, so nothing is sticky.
+func Weighted(weight int, keepMatch, sticky bool) Traffic {
+	return traffic.Weighted(weight, keepMatch, sticky)
+}

@@ -51,6 +51,10 @@ type Batch struct {
 	Weight *int
 	// Matches, in place of Weight, are the requests that go to the new pods.
 	Matches []route.Match
+	// KeepMatch lets a match hold beside Weight: Matches or, without any, the one that the release has.
+	KeepMatch bool
+	// Sticky keeps each browser on the side that Weight first gave it.
+	Sticky bool
 	// Traffic is left as it is when empty. A release starts isolated if it has a route.
 	Traffic TrafficMode
 	// IngressDialect is nginx, alb or alb-conditions. Empty goes by each Ingress's class. It and RouteScripts count
@@ -94,8 +98,8 @@ type Source struct {
 
 // RouteScript is a Lua script that edits routes in place of a built-in provider.
 type RouteScript struct {
-	// Kind is the kind of route that it edits. Empty means the kinds that have no provider and the TCPRoutes and
-	// TLSRoutes that are named or, if there are none, Ingresses.
+	// Kind is the kind of route that it edits. Empty means the kinds that have no provider and the TCPRoutes,
+	// TLSRoutes and IngressRoutes that are named or, if there are none, Ingresses.
 	Kind   string
 	Source string
 }
@@ -145,6 +149,8 @@ func (b *Batch) normalize() error {
 		return fault.Invalid.Errorf("unknown --ingress-dialect %q\nUse nginx, alb or alb-conditions.", b.IngressDialect)
 	case b.Rollback && (len(b.Images)+len(b.Manifest) > 0 || len(b.ExpectImages) > 0):
 		return fault.Invalid.Errorf("--rollback goes back to the stable template\nLeave out --image, --manifest and --expect-image.")
+	case (b.KeepMatch || b.Sticky) && !routed:
+		return fault.Invalid.Errorf("--keep-match and --sticky go with a weight\nAdd --weight, or leave them out.")
 	case b.Traffic == Share && routed:
 		return fault.Invalid.Errorf("a --weight or a match needs isolated traffic\nLeave out that or --traffic share.")
 	}
@@ -175,7 +181,7 @@ func (b Batch) internal() rollout.Batch {
 		Labels: b.Labels, Annotations: b.Annotations, ExpectImages: b.ExpectImages,
 		RetryRejected: b.RetryRejected, Rollback: b.Rollback, Supersede: b.Supersede, ByOwner: b.Promotion == ByOwner, WithConfig: b.WithConfig,
 	}
-	batch.Together = b.Together
+	batch.Together, batch.KeepMatch, batch.Sticky = b.Together, b.KeepMatch, b.Sticky
 	for _, script := range b.RouteScripts {
 		batch.RouteScripts = append(batch.RouteScripts, network.RouteScript(script))
 	}

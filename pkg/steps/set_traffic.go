@@ -15,7 +15,22 @@ import (
 
 // SetWeight sends a percentage of the traffic to the new pods. It replaces any match.
 func SetWeight(ctx context.Context, opts Options, weight int) (Result, error) {
-	return setTraffic(ctx, opts, "WeightSet", route.Traffic{Weight: weight})
+	return SetWeighting(ctx, opts, Weighting{Weight: weight})
+}
+
+// Weighting is the target of SetWeighting.
+type Weighting struct {
+	// Weight is the percentage of the traffic for the new pods.
+	Weight int
+	// KeepMatch leaves the release's match in force. The weight then shares out the other requests.
+	KeepMatch bool
+	// Sticky keeps each browser on the side that it first reached.
+	Sticky bool
+}
+
+// SetWeighting is SetWeight with its options.
+func SetWeighting(ctx context.Context, opts Options, w Weighting) (Result, error) {
+	return setTraffic(ctx, opts, "WeightSet", route.Weighted(w.Weight, w.KeepMatch, w.Sticky))
 }
 
 // MatchHeaders sends the requests that fit any of the matches to the new pods, and all others to the stable ones.
@@ -36,14 +51,13 @@ func setTraffic(ctx context.Context, opts Options, reason string, traffic route.
 	if err := traffic.Validate(); err != nil {
 		return refuse(opts, err)
 	}
-	probe, err := verification.NewProber(verification.Probe(opts.Probe), traffic)
-	if err != nil {
+	if _, err := verification.NewProber(verification.Probe(opts.Probe), traffic); err != nil {
 		return refuse(opts, err)
 	}
 	return run(ctx, opts, step{reason: reason, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 		loop, err := joinToShift(ctx, loop, traffic)
 		if err == nil {
-			err = shiftTraffic(ctx, loop, traffic, probe)
+			err = shiftTraffic(ctx, loop, traffic, opts.Probe)
 		}
 		if errors.Is(err, release.ErrCleaning) {
 			return "the release is rolled back, so the canary gets no traffic", nil
@@ -62,7 +76,7 @@ func joinToShift(ctx context.Context, loop *reconcile.Loop, traffic route.Traffi
 	}
 	reduces := false
 	if snap.Mine() {
-		if reduces, err = rollout.Reduces(ctx, snap, traffic); err != nil {
+		if reduces, err = rollout.Reduces(ctx, snap, rollout.Resolve(snap, traffic)); err != nil {
 			return nil, err
 		}
 	}
@@ -73,8 +87,16 @@ func joinToShift(ctx context.Context, loop *reconcile.Loop, traffic route.Traffi
 	return loop, err
 }
 
-func shiftTraffic(ctx context.Context, loop *reconcile.Loop, traffic route.Traffic, probe *verification.Prober) (err error) {
+func shiftTraffic(ctx context.Context, loop *reconcile.Loop, asked route.Traffic, requests Probe) error {
 	snap := loop.Last
+	traffic := rollout.Resolve(snap, asked)
+	if asked.KeepMatch && len(traffic.Matches) == 0 && !traffic.IsZero() {
+		snap.Warnf("the release has no match for --keep-match to keep; run match-headers first")
+	}
+	probe, err := verification.NewProber(verification.Probe(requests), traffic)
+	if err != nil {
+		return err
+	}
 	switch allNew := snap.TakesAll(snap.Wanted()) && !snap.Release.Isolated; {
 	case snap.Release.Unchanged:
 		return nil

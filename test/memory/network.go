@@ -12,7 +12,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-const gatewayController = "memory.test/gateway"
+// gatewayController is that of the lab, so that the steps expect the same of both.
+const gatewayController = "traefik.io/gateway-controller"
 
 // sliceName differs for a Service that is made again under the same name, whose old slice is garbage.
 func sliceName(service *corev1.Service) string {

@@ -16,6 +16,8 @@ import (
 const (
 	markerStem   = "route."
 	markerFormat = 1
+	// NewestFormat is that of an edit which a binary that knows format 1 alone would make again without its match or cookies.
+	NewestFormat = 2
 )
 
 // Marker is the annotation that undoes one Service's edit of a route. U is the provider's own part.
@@ -33,7 +35,11 @@ type Marker[U any] struct {
 
 // NewMarker returns the marker of an edit.
 func NewMarker[U any](s router.Split, t router.Traffic, undo U) *Marker[U] {
-	return &Marker[U]{markerFormat, s.Namespace, s.Stable, s.Canary, t.Matches, t.Mirror, undo, nil}
+	format := markerFormat
+	if t.Combines() || t.Sticky != nil {
+		format = NewestFormat
+	}
+	return &Marker[U]{format, s.Namespace, s.Stable, s.Canary, t.Matches, t.Mirror, undo, nil}
 }
 
 // Split names the Services of the edit.
@@ -60,11 +66,11 @@ func ReadMarker[U any](obj *unstructured.Unstructured, key string) (*Marker[U], 
 	var m Marker[U]
 	// Unmarshal fills in the version even where a newer format gave other fields other types.
 	intact := json.Unmarshal(data, &m) == nil
-	if m.Format > markerFormat {
+	if m.Format > NewestFormat {
 		return nil, fault.Unexpected.Errorf("annotation %s has format %d and this canary-step knows %d\nUse the newer canary-step that wrote it.",
-			key, m.Format, markerFormat)
+			key, m.Format, NewestFormat)
 	}
-	if intact && m.Format == markerFormat && (router.Traffic{Matches: m.Matches}).Validate() == nil {
+	if intact && m.Format >= markerFormat && (router.Traffic{Matches: m.Matches}).Validate() == nil {
 		return &m, nil
 	}
 	return nil, nil

@@ -25,6 +25,8 @@ type controller struct {
 	cloud bool
 	// mirrors is true if it has every kind of mirror, though its classes may list no features.
 	mirrors bool
+	// cookies is true if it can add a header to the answers of one backend.
+	cookies bool
 	// maxWeight is the highest weight of a backend that it takes.
 	maxWeight int64
 }
@@ -39,13 +41,30 @@ func controllerNamed(name string) controller {
 	case "konghq.com/kic-gateway-controller":
 		c.reports = []string{accepted}
 	case "gateway.envoyproxy.io/gatewayclass-controller", "istio.io/gateway-controller":
-		c.mirrors = true
+		c.mirrors, c.cookies = true, true
+	case "traefik.io/gateway-controller":
+		c.cookies = true
 	}
 	return c
 }
 
 // KnownToMirror reports whether a GatewayClass's controller mirrors requests, whatever the class lists.
 func KnownToMirror(controllerName string) bool { return controllerNamed(controllerName).mirrors }
+
+// validateCookieSupport refuses sticky sessions under a controller that is not known to have filters on backends. No
+// feature says that it has, and one without them may answer the whole rule with 500.
+func validateCookieSupport(s router.Scope, r router.Route, t router.Traffic) error {
+	if t.Sticky == nil || len(s.Served(r)) == 0 {
+		return nil
+	}
+	for _, report := range reportsOn(r.Object) {
+		if name := report.controller(); name != "" && !controllerNamed(name).cookies {
+			return fault.Invalid.Errorf("%s cannot be sticky: %s is not known to set a cookie for one backend, and may fail the rule's requests\n"+
+				"Leave out --sticky. It works with Traefik 3.7, Envoy Gateway and Istio.", r, name)
+		}
+	}
+	return nil
+}
 
 // checkWeights refuses rules with a weight that a controller of the route would not take. AWS's then stops following
 // the whole Gateway.

@@ -59,17 +59,15 @@ func (g gatewayRoute[P]) Serves(obj *unstructured.Unstructured, namespace, servi
 
 func (g gatewayRoute[P]) Apply(obj *unstructured.Unstructured, s router.Split, t router.Traffic) (*unstructured.Unstructured, error) {
 	p := g.pair(obj, s)
-	out, err := p.apply(obj, t)
+	out, err := applySticky(p, obj, t)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("edit Gateway API %s %s/%s: %w", p.kindName(), obj.GetNamespace(), obj.GetName(), err)
 	}
 	return out, nil
 }
 
+// apply makes all of the edit but for sticky sessions, on a route that has none.
 func (p pair) apply(obj *unstructured.Unstructured, t router.Traffic) (*unstructured.Unstructured, error) {
-	if err := cmp.Or(t.Validate(), p.validate(t)); err != nil {
-		return nil, err
-	}
 	key := edit.MarkerKey(obj, p.Split)
 	old, err := edit.ReadMarker[[]savedRule](obj, key)
 	if err != nil {
@@ -113,10 +111,42 @@ func (p pair) holds(rules []object, m *gatewayMarker, t router.Traffic) bool {
 		return p.mirrorHolds(rules, int64(t.Mirror))
 	case !slices.ContainsFunc(rules, p.namesCanary), slices.ContainsFunc(rules, p.mirrorsToCanary):
 		return false
+	case t.Combines():
+		return p.bothHold(rules, m, t)
 	case t.Weight > 0:
 		return p.weightHolds(rules, int64(t.Weight))
 	}
 	return p.matchesHold(rules, t.Matches)
+}
+
+// bothHold judges the weight without the copies, and the copies without the weight.
+func (p pair) bothHold(rules []object, m *gatewayMarker, t router.Traffic) bool {
+	if m == nil {
+		return false
+	}
+	weighted := slices.DeleteFunc(slices.Clone(rules), func(rule object) bool { return p.isCopy(rule, rules, m) })
+	return p.weightHolds(weighted, int64(t.Weight)) && p.matchesHold(p.unweighted(edit.CloneAll(rules), m), t.Matches)
+}
+
+// unweighted takes out, in place, the weight that stands beside a match.
+func (p pair) unweighted(rules []object, m *gatewayMarker) []object {
+	if len(m.Undo) > 0 {
+		p.removeWeights(slices.DeleteFunc(slices.Clone(rules), p.canaryOnly), m.Undo)
+	}
+	return rules
+}
+
+// checkSharing refuses to share a rule with another Service's release, if either has both a weight and a match. Each
+// would have to copy the other's weights into its own rules, and follow their changes.
+func checkSharing(p pair, rules []object, others []*gatewayMarker, t router.Traffic) error {
+	for _, m := range others {
+		shared := slices.IndexFunc(rules, func(rule object) bool { return p.namesStable(rule) && p.of(m).namesStable(rule) })
+		if shared >= 0 && (t.Combines() || len(m.Matches) > 0 && len(m.Undo) > 0) {
+			return fault.Invalid.Errorf("spec.rules[%d] is also in Service %s's release, and a weight with a match cannot share a rule\n"+
+				"Leave out --keep-match, or end that release first.", shared, m.Stable)
+		}
+	}
+	return nil
 }
 
 // remove leaves no reference to the canary Service but the disguised ones, with or without a marker. It edits the rules in place.
@@ -144,12 +174,17 @@ func (p pair) add(rules []object, others []*gatewayMarker, t router.Traffic) ([]
 		return nil, nil, fault.Invalid.Errorf("no rule names Service %s/%s\nAdd it to a rule's backendRefs, or name the right route with --route.",
 			p.Namespace, p.Stable)
 	}
-	if err := checkOwners(p, rules, t); err != nil {
+	if err := cmp.Or(checkOwners(p, rules, t), checkSharing(p, rules, others, t)); err != nil {
 		return nil, nil, err
 	}
 	m := edit.NewMarker[[]savedRule](p.Split, t, nil)
 	var err error
 	switch {
+	case t.Combines():
+		own := len(rules)
+		if rules, err = p.addMatches(rules, t.Matches); err == nil {
+			m.Undo, err = p.addWeights(rules[:own], others, int64(t.Weight))
+		}
 	case t.Weight > 0:
 		m.Undo, err = p.addWeights(rules, others, int64(t.Weight))
 	case t.Mirror > 0:
@@ -167,7 +202,10 @@ func (p pair) add(rules []object, others []*gatewayMarker, t router.Traffic) ([]
 func (p pair) checkOthers(before, after []object, others []*gatewayMarker) error {
 	for _, m := range others {
 		other := p.of(m)
-		if len(m.Matches) > 0 && other.matchesHold(before, m.Matches) && !other.matchesHold(after, m.Matches) {
+		holds := func(rules []object) bool {
+			return other.matchesHold(other.unweighted(withoutCookies(other, edit.CloneAll(rules)), m), m.Matches)
+		}
+		if len(m.Matches) > 0 && holds(before) && !holds(after) {
 			return fault.Invalid.Errorf("the edit would disturb the match (%s) of Service %s's release on this route\nMatch on another header, or end that release first.",
 				router.Traffic{Matches: m.Matches}, m.Stable)
 		}
@@ -181,6 +219,9 @@ func (g gatewayRoute[P]) Read(obj *unstructured.Unstructured, s router.Split) ro
 	// The marker only lends its wording to matches that are found in the spec.
 	recorded := edit.RecordedMatches[[]savedRule](obj, s)
 	var t router.Traffic
+	if slices.ContainsFunc(rulesOf(obj), func(rule object) bool { return isCookieRule(p, rule) }) {
+		t.Sticky = &router.Sticky{}
+	}
 	var found []request
 	for _, rule := range rules {
 		t.Mirror = max(t.Mirror, p.mirrored(rule))

@@ -26,6 +26,9 @@ func (grpcProtocol) validate(t router.Traffic) error {
 		return fault.Invalid.Errorf("no GatewayClass can declare that it mirrors gRPC, and one that does not fails every call\n" +
 			"Use set-weight or match-headers.")
 	}
+	if t.Sticky != nil {
+		return fault.Invalid.Errorf("gRPC clients keep no cookies, so their sessions cannot be sticky\nLeave out --sticky, or name the other routes with --route.")
+	}
 	for _, c := range slices.Concat(t.Matches...) {
 		if c.Type == router.QueryParam || c.Type == router.Method {
 			return fault.Invalid.Errorf("%s cannot be matched, as a gRPC call is always a POST with no query\nMatch its metadata with --header.", c.Type)

@@ -172,7 +172,7 @@ func TestLostMarker(t *testing.T) {
 
 func TestNewerMarkerIsRefused(t *testing.T) {
 	obj := routeOf(ruleTo(prefix("/"), ref("web", 1)))
-	obj.SetAnnotations(map[string]string{"canary-step.dev/route.web": `{"undo":7,"formatVersion":2}`})
+	obj.SetAnnotations(map[string]string{"canary-step.dev/route.web": `{"undo":7,"formatVersion":3}`})
 	if _, err := (httpRoute{}).Apply(obj, routertest.WebSplit(), router.Traffic{}); fault.Of(err) != fault.Invalid {
 		t.Errorf("got %v", err)
 	}

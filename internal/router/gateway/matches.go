@@ -170,7 +170,7 @@ func (p pair) addedTo(r request, rules []object) (extra router.Match, found bool
 	extra = slices.Clone(r.conditions)
 	for _, rule := range rules {
 		for _, o := range requestsOf(rule) {
-			if !p.namesStable(rule) || o.pathType != r.pathType || o.path != r.path || o.call != r.call || !r.implies(o.conditions) {
+			if !p.namesStable(rule) || !r.narrows(o) {
 				continue
 			}
 			if rest := slices.DeleteFunc(slices.Clone(r.conditions), o.has); len(rest) > 0 && len(rest) <= len(extra) {

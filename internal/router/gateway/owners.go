@@ -28,8 +28,9 @@ func revealRefs(rules ...object) {
 }
 
 // disguisedRules returns a copy of the rules in which the owner's references are disguised, for every release on the route.
+// It lacks our sticky sessions.
 func disguisedRules(p pair, obj *unstructured.Unstructured) []object {
-	rules, key := edit.CloneAll(rulesOf(obj)), edit.MarkerKey(obj, p.Split)
+	rules, key := withoutCookies(p, edit.CloneAll(rulesOf(obj))), edit.MarkerKey(obj, p.Split)
 	m, _ := edit.ReadMarker[[]savedRule](obj, key) // Apply reports a newer format.
 	disguiseOwners(p, rules, m)
 	for _, other := range edit.OtherMarkers[[]savedRule](obj, key) {

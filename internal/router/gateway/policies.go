@@ -18,7 +18,7 @@ type rulePolicies struct{}
 
 // ValidatePolicies refuses a match whose requests would skip a policy, because the rule that they take has another name.
 func (rulePolicies) ValidatePolicies(ctx context.Context, s router.Scope, r router.Route, t router.Traffic) error {
-	if r.Kind.Streams || len(t.Matches) == 0 {
+	if r.Kind.Streams || len(t.Matches) == 0 && t.Sticky == nil {
 		return nil
 	}
 	for _, service := range s.Served(r) {
@@ -39,7 +39,7 @@ func validateRuleCopies(ctx context.Context, s router.Scope, r router.Route, cop
 		for _, c := range copies {
 			if gap := set.RuleGap(set.Owners, r.Object, c.original, c.name); gap != nil {
 				return fault.Invalid.Errorf("%s/%s applies to rule %s of %s, and the matching requests would take a new rule, %s, and bypass it\n"+
-					"Add sectionName %[5]s to its targets, or use set-weight.", gap.GetKind(), gap.GetName(), c.original, r, c.name)
+					"Add sectionName %[5]s to its targets, or use a plain weight.", gap.GetKind(), gap.GetName(), c.original, r, c.name)
 			}
 		}
 	}

@@ -81,6 +81,11 @@ func (r request) implies(m router.Match) bool {
 	return !slices.ContainsFunc(m, func(c router.Condition) bool { return !r.has(edit.Lower(c)) })
 }
 
+// narrows reports whether r has the other's path, and all of its conditions.
+func (r request) narrows(other request) bool {
+	return r.pathType == other.pathType && r.path == other.path && r.call == other.call && r.implies(other.conditions)
+}
+
 // narrow returns a copy of match ANDed with m, or nil if no request can satisfy both.
 func narrow(match object, m router.Match) (object, error) {
 	if slices.ContainsFunc(m, func(c router.Condition) bool { return requestOf(match).contradicts(edit.Lower(c)) }) {

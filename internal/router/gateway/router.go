@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,10 +48,13 @@ func (g gatewayRouter) Admit(ctx context.Context, s router.Scope, r router.Route
 // Validate checks that the grants and the gateways allow the traffic.
 func (gatewayRouter) Validate(ctx context.Context, s router.Scope, r router.Route, t router.Traffic) error {
 	if passesOver(s, r, t) {
-		s.Warnf("%s forwards connections, which stay on the stable pods until a weight is set", r)
-		return nil
+		if t = (router.Traffic{Weight: t.Weight}); t.IsZero() {
+			s.Warnf("%s forwards connections, which stay on the stable pods until a weight is set", r)
+			return nil
+		}
+		s.Warnf("%s forwards connections, which go by the weight alone", r)
 	}
-	if err := validateStanding(s, r); err != nil {
+	if err := cmp.Or(validateStanding(s, r), validateCookieSupport(s, r, t)); err != nil {
 		return err
 	}
 	for _, service := range s.Served(r) {
@@ -68,17 +72,17 @@ func (gatewayRouter) Validate(ctx context.Context, s router.Scope, r router.Rout
 	return validateMirrorSupport(ctx, s, r, features)
 }
 
-// Edits gives no traffic to a route that it passes over.
+// Edits gives only the weight to a route that it passes over.
 func (g gatewayRouter) Edits(ctx context.Context, s router.Scope, r router.Route, goal router.Goal) ([]kube.Change, error) {
 	if passesOver(s, r, goal.Traffic) {
-		goal.Traffic = router.Traffic{}
+		goal.Traffic = router.Traffic{Weight: goal.Traffic.Weight}
 	}
 	return g.InPlace.Edits(ctx, s, r, goal)
 }
 
-// passesOver reports whether a route of connections stays on the stable pods, while others match or mirror requests.
+// passesOver reports whether a route of connections is spared what the other routes do with requests.
 func passesOver(s router.Scope, r router.Route, t router.Traffic) bool {
-	return r.Kind.Streams && r.Dialect == "" && (len(t.Matches) > 0 || t.Mirror > 0) &&
+	return r.Kind.Streams && r.Dialect == "" && (len(t.Matches) > 0 || t.Mirror > 0 || t.Sticky != nil) &&
 		slices.ContainsFunc(s.Recorded(), func(other router.Route) bool { return !other.Kind.Streams })
 }
 

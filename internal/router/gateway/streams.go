@@ -33,5 +33,8 @@ func (streamProtocol) validate(t router.Traffic) error {
 	if t.Mirror > 0 || len(t.Matches) > 0 {
 		return fault.Invalid.Errorf("it forwards connections, and sees no requests to match or mirror\nUse set-weight.")
 	}
+	if t.Sticky != nil {
+		return fault.Invalid.Errorf("it forwards connections, and sees no cookies\nLeave out --sticky.")
+	}
 	return nil
 }

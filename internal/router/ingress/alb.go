@@ -35,6 +35,10 @@ func (alb) prefix() string { return albPrefix }
 func (alb) fit(canary, obj *unstructured.Unstructured, s router.Split, t router.Traffic) error {
 	own := obj.GetAnnotations()
 	switch matching := len(t.Matches) > 0; {
+	case t.Combines():
+		return fault.Invalid.Errorf("has either a weight or a match\nLeave out --keep-match.")
+	case t.Sticky != nil:
+		return fault.Invalid.Errorf("has no sticky sessions\nLeave out --sticky.")
 	case byDefaultOnly(canary):
 		return fault.Invalid.Errorf("cannot split a default backend\nGive Service/%s a path.", s.Stable)
 	case matching && own[albPrefix+keyConditions+s.Stable] != "":

@@ -31,6 +31,8 @@ const (
 	always = "always"
 	// askedKey holds the matches as they were given, where the controller's annotations spell them differently.
 	askedKey = names.Prefix + "asked"
+	// stickyKey says that sticky sessions were asked for. The controller goes by the owner's affinity.
+	stickyKey = names.Prefix + "sticky"
 )
 
 // annotator is what differs between the dialects of an Ingress. An error names the limit and the way round it.
@@ -78,9 +80,15 @@ func (a annotated) annotate(canary *unstructured.Unstructured, s router.Split, t
 		if keys, err = a.write(spelled.Matches, s); err != nil {
 			return err
 		}
-		if !spelled.Equal(t) {
+		if !spelled.Equal(router.Traffic{Matches: t.Matches}) {
 			annotations[askedKey] = edit.Encode(t.Matches)
 		}
+	}
+	if t.Combines() {
+		keys[keyWeight] = strconv.Itoa(t.Weight)
+	}
+	if t.Sticky != nil {
+		annotations[stickyKey] = "true"
 	}
 	keys[keyCanary] = "true"
 	for key, value := range keys {
@@ -98,8 +106,11 @@ func (a annotated) Read(canary *unstructured.Unstructured, s router.Split) route
 	}
 	live := a.read(get, s)
 	var asked []router.Match
-	if json.Unmarshal([]byte(annotations[askedKey]), &asked) == nil && spellCookies(asked).Equal(live) {
-		return router.Traffic{Matches: asked}
+	if json.Unmarshal([]byte(annotations[askedKey]), &asked) == nil && spellCookies(asked).Equal(router.Traffic{Matches: live.Matches}) {
+		live.Matches = asked
+	}
+	if annotations[stickyKey] != "" && live.Weight > 0 {
+		live.Sticky = &router.Sticky{}
 	}
 	return live
 }
@@ -107,6 +118,12 @@ func (a annotated) Read(canary *unstructured.Unstructured, s router.Split) route
 func (a annotated) Caveats(obj *unstructured.Unstructured, t router.Traffic) (caveats []string) {
 	if a.dialect == ALBConditions && len(t.Matches) > 0 {
 		caveats = append(caveats, "the open-source ALB controller rejects conditions on a canary Ingress; check the Events of the canary of Ingress/"+obj.GetName())
+	}
+	if t.Sticky != nil {
+		caveats = append(caveats, "on Ingress/"+obj.GetName()+", a browser keeps its side until its cookie or the canary Ingress goes: another weight moves only new ones")
+	}
+	if t.Sticky != nil && t.Combines() {
+		caveats = append(caveats, "ingress-nginx puts the affinity of Ingress/"+obj.GetName()+" before the match, so a tester who has been on the stable pods must drop that cookie")
 	}
 	for _, c := range slices.Concat(t.Matches...) {
 		if a.dialect == Nginx && c.IsHeader() && strings.Contains(c.Name, "_") {

@@ -80,7 +80,7 @@ func editCanary(ctx context.Context, s router.Scope, r router.Route, service str
 // could land after a rollback has deleted the canary Service. The traffic comes with the next write, which has one.
 func withoutTraffic(canary *kube.Object) *kube.Object {
 	prefix := nginx{}.prefix()
-	for _, key := range []string{prefix + keyHeader, prefix + keyHeaderValue, prefix + keyHeaderPattern, prefix + keyCookie, askedKey} {
+	for _, key := range []string{prefix + keyHeader, prefix + keyHeaderValue, prefix + keyHeaderPattern, prefix + keyCookie, askedKey, stickyKey} {
 		kube.SetAnnotation(canary, key, "")
 	}
 	kube.SetAnnotation(canary, prefix+keyWeight, "0")

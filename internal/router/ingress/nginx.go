@@ -26,7 +26,11 @@ func (nginx) prefix() string { return "nginx.ingress.kubernetes.io/" }
 
 // fit keeps the default backend only where there is no path. The controller ties a canary to the stable Service and
 // port, so one path is enough, while it ties a canary default backend to every rule without a host.
-func (n nginx) fit(canary, obj *unstructured.Unstructured, s router.Split, _ router.Traffic) error {
+func (n nginx) fit(canary, obj *unstructured.Unstructured, s router.Split, t router.Traffic) error {
+	if own := obj.GetAnnotations(); t.Sticky != nil && (own[n.prefix()+"affinity"] != "cookie" || own[n.prefix()+"affinity-canary-behavior"] == "legacy") {
+		return fault.Invalid.Errorf("is sticky only by the affinity of your own Ingress, which no step edits\n"+
+			"Give it the annotation %saffinity: cookie, without affinity-canary-behavior: legacy.", n.prefix())
+	}
 	if on, _ := strconv.ParseBool(obj.GetAnnotations()[n.prefix()+"ssl-passthrough"]); on {
 		return fault.Invalid.Errorf("cannot split what ssl-passthrough forwards unread\nUse --traffic share.")
 	}

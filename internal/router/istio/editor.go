@@ -22,13 +22,14 @@ type istioMarker = edit.Marker[istioUndo]
 type istioUndo struct {
 	Dialect router.Dialect `json:"dialect,omitempty"`
 	Weight  int            `json:"weight,omitempty"`
+	Sticky  *router.Sticky `json:"sticky,omitzero"`
 	// Subsets gives the original of each canary subset.
 	Subsets map[string]string `json:"subsets,omitempty"`
 	Rules   []savedWeights    `json:"rules,omitempty"`
 }
 
 func recordedTraffic(m *istioMarker) router.Traffic {
-	return router.Traffic{Weight: m.Undo.Weight, Matches: m.Matches, Mirror: m.Mirror}
+	return router.Traffic{Weight: m.Undo.Weight, Matches: m.Matches, Mirror: m.Mirror, KeepMatch: true, Sticky: m.Undo.Sticky}
 }
 
 // istioRules returns the rules of every protocol.
@@ -66,7 +67,7 @@ func (v virtualService) apply(obj *unstructured.Unstructured, s router.Split, t 
 		return nil, err
 	}
 	if old != nil && recordedTraffic(old).Equal(t) {
-		t = recordedTraffic(old) // The same conditions in another order are no change.
+		t.Matches = old.Matches // The same conditions in another order are no change.
 	}
 	own := layer{meshPair{s, obj.GetNamespace(), v.dialect}, old, t}
 	layers := map[string]layer{key: own}
@@ -133,10 +134,10 @@ func (p meshPair) add(spec object, t router.Traffic) (*istioMarker, error) {
 	if err := cmp.Or(p.checkSubsets(subsets, t), checkOwners(p, edit.Children(spec, "http"), t)); err != nil {
 		return nil, err
 	}
-	if t.Weight == 0 && !slices.ContainsFunc(edit.Children(spec, "http"), p.feedsStable) {
-		return nil, fault.Invalid.Errorf("only tcp or tls rules send traffic to Service %s, and they see no requests to match or mirror\nUse set-weight.", p.Stable)
+	if (t.Weight == 0 || t.Combines() || t.Sticky != nil) && !slices.ContainsFunc(edit.Children(spec, "http"), p.feedsStable) {
+		return nil, fault.Invalid.Errorf("only tcp or tls rules send traffic to Service %s, and they see no requests to match or mirror\nUse set-weight alone.", p.Stable)
 	}
-	m := edit.NewMarker(p.Split, t, istioUndo{Dialect: p.dialect, Weight: t.Weight})
+	m := edit.NewMarker(p.Split, t, istioUndo{Dialect: p.dialect, Weight: t.Weight, Sticky: t.Sticky})
 	if p.dialect != "" {
 		m.Undo.Subsets = map[string]string{}
 		for _, subset := range subsets {
@@ -144,13 +145,22 @@ func (p meshPair) add(spec object, t router.Traffic) (*istioMarker, error) {
 		}
 	}
 	var err error
-	switch {
-	case t.Weight > 0:
-		m.Undo.Rules, err = p.addWeights(istioRules(spec), int64(t.Weight))
-	case t.Mirror > 0:
-		err = p.addMirrors(edit.Children(spec, "http"), int64(t.Mirror))
-	default:
+	if t.Mirror > 0 {
+		return m, p.addMirrors(edit.Children(spec, "http"), int64(t.Mirror))
+	}
+	// Copies are made of the owner's rules, so the weight comes last.
+	owners := istioRules(spec)
+	if len(t.Matches) > 0 {
 		err = p.addCopies(spec, t.Matches)
+	}
+	if err == nil && t.Sticky != nil {
+		err = addCookieRules(p, spec, t)
+	}
+	if err == nil && t.Weight > 0 {
+		m.Undo.Rules, err = p.addWeights(owners, int64(t.Weight))
+	}
+	if err == nil && t.Sticky != nil {
+		err = setCookies(p, spec, t)
 	}
 	return m, err
 }
@@ -162,7 +172,7 @@ func (p meshPair) checkSubsets(subsets []string, t router.Traffic) error {
 		return fault.Invalid.Errorf("a destination names subset %s, which Service %s lacks\nAbort, and start again to go by subset.", last, p.Canary)
 	case p.dialect == oneSubset && len(subsets) > 1:
 		return fault.Invalid.Errorf("the release started with one subset of Service %s, and the rules now use %q\nAbort, and start again.", p.Stable, subsets)
-	case p.dialect != "" && subsets[0] == "" && len(t.Matches) == 0:
+	case p.dialect != "" && subsets[0] == "" && (t.Weight > 0 || t.Mirror > 0):
 		return fault.Invalid.Errorf("a destination of Service %s names no subset, so the new pods already answer a part of its requests and only a match can hold\n"+
 			"Give it a subset, or leave the DestinationRule out of --route.", p.Stable)
 	}
@@ -171,10 +181,13 @@ func (p meshPair) checkSubsets(subsets []string, t router.Traffic) error {
 
 func (v virtualService) Read(obj *unstructured.Unstructured, s router.Split) router.Traffic {
 	p, spec := meshPair{s, obj.GetNamespace(), v.dialect}, edit.Child(obj.DeepCopy().Object, "spec")
+	var t router.Traffic
+	if slices.ContainsFunc(edit.Children(spec, "http"), func(rule object) bool { return isCookieRule(p, rule) }) {
+		t.Sticky = &router.Sticky{}
+	}
 	disguiseOwners(p, spec, obj)
 	// The marker only lends its wording to matches that are found in the spec.
 	recorded := edit.RecordedMatches[istioUndo](obj, s)
-	var t router.Traffic
 	rules := istioRules(spec)
 	for i, rule := range rules {
 		t.Mirror = max(t.Mirror, p.mirrored(rule))

@@ -17,7 +17,7 @@ import (
 // CopiesCatchAll reports whether t gives a VirtualService such a copy on a gateway.
 func CopiesCatchAll(obj *unstructured.Unstructured, s router.Split, t router.Traffic) bool {
 	p := meshPair{Split: s, home: obj.GetNamespace()}
-	return len(t.Matches) > 0 && len(gatewayHosts(obj)) > 0 && slices.ContainsFunc(edit.Children(edit.Child(obj.Object, "spec"), "http"), func(rule object) bool {
+	return (len(t.Matches) > 0 || t.Sticky != nil) && len(gatewayHosts(obj)) > 0 && slices.ContainsFunc(edit.Children(edit.Child(obj.Object, "spec"), "http"), func(rule object) bool {
 		return p.feedsStable(rule) && slices.ContainsFunc(entriesOf(rule), catchesAll)
 	})
 }
@@ -27,15 +27,18 @@ func ValidateMerged(others []*unstructured.Unstructured, obj *unstructured.Unstr
 	if !CopiesCatchAll(obj, s, t) {
 		return nil
 	}
-	own := gatewayHosts(obj)
+	own, matches := gatewayHosts(obj), slices.Clone(t.Matches)
+	for _, cookie := range edit.CookieRules(s, t) {
+		matches = append(matches, cookie.Match)
+	}
 	for _, other := range others {
 		theirs := gatewayHosts(other)
 		i := slices.IndexFunc(theirs, func(host gatewayHost) bool { return slices.Contains(own, host) })
-		if i < 0 || other.GetNamespace() == obj.GetNamespace() && other.GetName() == obj.GetName() || !mayMatch(other, t.Matches) {
+		if i < 0 || other.GetNamespace() == obj.GetNamespace() && other.GetName() == obj.GetName() || !mayMatch(other, matches) {
 			continue
 		}
 		return fault.Invalid.Errorf("the match could take requests from VirtualService %s/%s: Gateway %s merges it with VirtualService/%s for host %s\n"+
-			"The copy of a catch-all rule may come first. Use set-weight, or put the host's rules in one VirtualService.",
+			"The copy of a catch-all rule may come first. Use a plain weight, or put the host's rules in one VirtualService.",
 			other.GetNamespace(), other.GetName(), theirs[i].gateway, obj.GetName(), theirs[i].host)
 	}
 	return nil

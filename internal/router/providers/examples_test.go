@@ -35,6 +35,14 @@ type example struct {
 var sorts = map[string][]router.Traffic{
 	"weight": {{Weight: 1}, {Weight: 35}, {Weight: 100}},
 	"match":  {routertest.CanaryHeader(), routertest.Spelt("header x-team=red")},
+	"both": {
+		{Weight: 35, KeepMatch: true, Matches: routertest.CanaryHeader().Matches},
+		{Weight: 100, KeepMatch: true, Matches: routertest.CanaryHeader().Matches},
+	},
+	"sticky": {
+		{Weight: 20, Sticky: &router.Sticky{ID: "0a"}},
+		{Weight: 50, Sticky: &router.Sticky{ID: "0a", From: 20}, KeepMatch: true, Matches: routertest.CanaryHeader().Matches},
+	},
 	"mirror": {{Mirror: 10}, {Mirror: 100}},
 }
 

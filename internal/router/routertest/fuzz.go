@@ -26,7 +26,7 @@ func FuzzMarker(f *testing.F, subjects []Subject, seeds ...string) {
 			own := obj.GetAnnotations()[edit.MarkerKey(obj, WebSplit())]
 			zeroed := regexp.MustCompile(`("scaled":\[?)\d+`).ReplaceAllString(own, "${1}0")
 			short := regexp.MustCompile(`("original":\[)[^\]]*`).ReplaceAllString(own, "${1}")
-			for _, text := range append([]string{own, zeroed, short, `{"formatVersion":2}`, "{"}, seeds...) {
+			for _, text := range append([]string{own, zeroed, short, `{"formatVersion":2}`, `{"formatVersion":3}`, "{"}, seeds...) {
 				f.Add(seed, text)
 			}
 		}

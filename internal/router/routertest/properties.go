@@ -153,6 +153,17 @@ func (s Subject) routes(t *testing.T, r *rand.Rand, original, edited *unstructur
 // CheckProperties walks two releases through random steps on generated routes, and ends them in either order.
 func CheckProperties(t *testing.T, s Subject) { s.walk(t, s.traffic) }
 
+// CheckCombinedProperties is CheckProperties with steps that have both a weight and a match.
+func CheckCombinedProperties(t *testing.T, s Subject) {
+	s.walk(t, func(r *rand.Rand) router.Traffic {
+		traffic := s.traffic(r)
+		if len(traffic.Matches) > 0 && r.IntN(3) > 0 {
+			traffic.Weight, traffic.KeepMatch = Pick(r, 1, 20, 100, 1+r.IntN(100)), true
+		}
+		return traffic
+	})
+}
+
 // CheckMirrorProperties is checkProperties with mirrors among the steps. The subject's send must report copiesTo.
 func CheckMirrorProperties(t *testing.T, s Subject) { s.walk(t, s.trafficOrMirror) }
 

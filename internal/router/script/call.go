@@ -44,6 +44,12 @@ func (c scriptCall) checked(t router.Traffic) (object, error) {
 	if t.Mirror != 0 {
 		return nil, c.refuse("has no input for a mirror\nUse set-weight or match-headers.")
 	}
+	if t.Combines() {
+		return nil, c.refuse("gets either a weight or a match\nLeave out --keep-match.")
+	}
+	if t.Sticky != nil {
+		return nil, c.refuse("has no input for sticky sessions\nLeave out --sticky.")
+	}
 	weight, matches := t.Weight, edit.DistinctMatches(t.Matches) // A script is right to ignore a repetition.
 	if len(matches) > 0 {
 		weight = noWeight

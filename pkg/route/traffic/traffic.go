@@ -13,7 +13,7 @@ import (
 // Split names a Service and its canary copy.
 type Split struct{ Namespace, Stable, Canary string }
 
-// Traffic says which requests go to the new pods: a share, those that match, or copies. The zero value sends none.
+// Traffic says which requests go to the new pods: a share, those that match, both, or copies. The zero value sends none.
 // It is kept in the release record, so its JSON is a stored format.
 type Traffic struct {
 	// Weight is a percentage of the Service's traffic.
@@ -22,6 +22,10 @@ type Traffic struct {
 	Matches []Match `json:"matches,omitempty"`
 	// Mirror is the percentage of the requests that are copied, and whose answers are dropped.
 	Mirror int `json:"mirror,omitempty"`
+	// KeepMatch lets Matches hold beside a Weight, which then shares out the other requests. See After.
+	KeepMatch bool `json:"keepMatch,omitempty"`
+	// Sticky is set if a browser stays on the side that the Weight first gave it.
+	Sticky *Sticky `json:"sticky,omitzero"`
 }
 
 // Match is a list of conditions that must all hold.
@@ -30,9 +34,11 @@ type Match []Condition
 // IsZero reports whether t sends nothing to the new pods.
 func (t Traffic) IsZero() bool { return t.Weight == 0 && len(t.Matches) == 0 && t.Mirror == 0 }
 
-// Equal ignores the order and repetition of matches and conditions, and the case of header names.
+// Equal ignores the order and repetition of matches and conditions, and the case of header names. Of Sticky, it
+// compares only whether it is set.
 func (t Traffic) Equal(other Traffic) bool {
-	return t.Weight == other.Weight && t.Mirror == other.Mirror && slices.Equal(lists.SetOf(t.Matches, Match.Key), lists.SetOf(other.Matches, Match.Key))
+	return t.Weight == other.Weight && t.Mirror == other.Mirror && (t.Sticky == nil) == (other.Sticky == nil) &&
+		slices.Equal(lists.SetOf(t.Matches, Match.Key), lists.SetOf(other.Matches, Match.Key))
 }
 
 // Key is the same for matches that mean the same.
@@ -41,7 +47,9 @@ func (m Match) Key() string { return strings.Join(lists.SetOf(m, Condition.Key),
 // String describes t for people, as in "20%" or "header x-canary=yes and method GET or cookie beta".
 func (t Traffic) String() string {
 	var parts []string
-	if t.Weight != 0 || t.IsZero() {
+	if t.Sticky != nil {
+		parts = append(parts, fmt.Sprintf("%d%% (sticky)", t.Weight))
+	} else if t.Weight != 0 || t.IsZero() {
 		parts = append(parts, fmt.Sprintf("%d%%", t.Weight))
 	}
 	if t.Mirror != 0 {
@@ -73,8 +81,11 @@ func (t Traffic) Validate() error {
 	if t.Mirror != 0 && (t.Weight != 0 || len(t.Matches) > 0) {
 		return fault.Invalid.Errorf("a mirror replaces a weight or a match\nGive only one of them.")
 	}
-	if t.Weight != 0 && len(t.Matches) > 0 {
-		return fault.Invalid.Errorf("a weight and a match replace each other\nGive only one of them.")
+	if t.Combines() && !t.KeepMatch {
+		return fault.Invalid.Errorf("a weight and a match replace each other\nGive only one of them, or add --keep-match.")
+	}
+	if s := t.Sticky; s != nil && (s.From < 0 || s.From >= t.Weight || t.Weight == 100 || strings.Trim(s.ID, "0123456789abcdef") != "") {
+		return fault.Invalid.Errorf("sticky sessions need a weight from 1 to 99 that is above the one before, and a hexadecimal id\nLeave them out.")
 	}
 	for _, m := range t.Matches {
 		if len(m) == 0 {

@@ -1,5 +1,5 @@
 # Routes in namespace shop that name the Services web and api. The contract in package providers runs each.
-- sends: [weight, match, mirror]
+- sends: [weight, match, both, sticky, mirror]
   route:
     apiVersion: gateway.networking.k8s.io/v1
     kind: HTTPRoute
@@ -11,7 +11,7 @@
           backendRefs: [{group: "", kind: Service, name: web, port: 80, weight: 1}]
         - matches: [{path: {type: PathPrefix, value: /api}}]
           backendRefs: [{group: "", kind: Service, name: api, port: 80, weight: 1}]
-- sends: [weight, match]
+- sends: [weight, match, both]
   route:
     apiVersion: gateway.networking.k8s.io/v1
     kind: GRPCRoute

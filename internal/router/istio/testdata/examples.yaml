@@ -1,5 +1,5 @@
 # Routes in namespace shop that name the Services web and api. The contract in package providers runs each.
-- sends: [weight, match, mirror]
+- sends: [weight, match, both, sticky, mirror]
   route:
     apiVersion: networking.istio.io/v1
     kind: VirtualService
@@ -10,7 +10,7 @@
         - {match: [{uri: {prefix: /web}}], route: [{destination: {host: web}}]}
         - {match: [{uri: {prefix: /api}}], route: [{destination: {host: api}}]}
 - dialect: subset
-  sends: [weight, match, mirror]
+  sends: [weight, match, both, sticky, mirror]
   route:
     apiVersion: networking.istio.io/v1
     kind: VirtualService
@@ -21,7 +21,7 @@
         - {match: [{uri: {prefix: /web}}], route: [{destination: {host: web, subset: v1}}]}
         - {match: [{uri: {prefix: /api}}], route: [{destination: {host: api, subset: v1}}]}
 - dialect: subsets
-  sends: [weight, match, mirror]
+  sends: [weight, match, both, sticky, mirror]
   route:
     apiVersion: networking.istio.io/v1
     kind: VirtualService

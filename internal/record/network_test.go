@@ -1,0 +1,23 @@
+package record
+
+import (
+	"testing"
+
+	"github.com/canary-step/canary-step/pkg/route"
+)
+
+func TestOlderBinariesRefuseAWeightWithAMatchOrACookie(t *testing.T) {
+	sticky := route.Weighted(20, false, true)
+	both := route.Traffic{Weight: 20, KeepMatch: true, Matches: []route.Match{{{Type: route.Method, Value: "GET"}}}}
+	for _, traffic := range []route.Traffic{sticky, both} {
+		if rec := (&Record{Release: &Release{Traffic: traffic}}); !rec.needsNewestFormat() {
+			t.Errorf("a record at %s has format 1", traffic)
+		}
+	}
+	// The route may keep its cookies after the record has let go of them, or is lost.
+	ref := Route{Kind: "HTTPRoute"}
+	ref.Remember(sticky)
+	if rec := (&Record{Release: &Release{Network: Network{Routes: []Route{ref}}}}); !rec.needsNewestFormat() || rec.Marker().FormatVersion != newestFormat {
+		t.Error("a route that was sticky has format 1")
+	}
+}
