@@ -27,6 +27,8 @@ type Kind struct {
 	Writes []string
 	// Optional is true if a Role may leave the kind out, and a release then goes on with a warning.
 	Optional bool
+	// WasCustom is true if scripts edited the kind before it was built in. They go on doing so as for a custom kind.
+	WasCustom bool
 	// Settle is the default wait between taking traffic off pods and removing them.
 	Settle time.Duration
 	// Streams is true if the route forwards connections, and so can be split by weight alone.

@@ -29,7 +29,7 @@ func WithEditor(kind router.Kind, dialect router.Dialect, scripts map[string]str
 
 // Script is a value of --route-script.
 type Script struct {
-	// Kind is empty for the kinds that have no Editor and the routes of connections that are named or, if there are
+	// Kind is empty for the kinds that have no Editor and the named routes of connections or IngressRoutes or, if there are
 	// none, the kinds that are copied.
 	Kind   string
 	Source string
@@ -38,7 +38,9 @@ type Script struct {
 // AssignScripts gives each script to the routes that it is for, and every route its Editor. It returns the sources by
 // resource. named says that the routes are those of --route.
 func AssignScripts(routes []router.Route, scripts []Script, named bool) (sources map[string]string, err error) {
-	custom := func(r router.Route) bool { return r.Kind.Editor == nil || named && r.Kind.Streams }
+	custom := func(r router.Route) bool {
+		return r.Kind.Editor == nil || named && (r.Kind.Streams || r.Kind.WasCustom)
+	}
 	anyCustom := slices.ContainsFunc(routes, custom)
 	for _, given := range scripts {
 		used := false

@@ -12,6 +12,7 @@ import (
 	"github.com/canary-step/canary-step/internal/router/ingress"
 	"github.com/canary-step/canary-step/internal/router/istio"
 	"github.com/canary-step/canary-step/internal/router/script"
+	"github.com/canary-step/canary-step/internal/router/traefik"
 )
 
 // All returns the providers, in the order in which their routes are found and written.
@@ -20,6 +21,7 @@ func All() []router.Provider {
 		gateway.Provider(),
 		ingress.Provider(),
 		istio.Provider(),
+		traefik.Provider(),
 		script.Provider(),
 	}
 }
