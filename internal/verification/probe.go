@@ -124,17 +124,21 @@ func (p *Prober) Shown(before route.Traffic) reconcile.Reconciler {
 }
 
 func (p *Prober) problem(ctx context.Context, snap *reconcile.Snapshot, before int) string {
+	unmatched, both := func(*http.Request) {}, p.traffic.Weight > 0 && len(p.traffic.Matches) > 0
+	weighed := len(p.traffic.Matches) == 0
 	for _, c := range p.cases {
-		if tally, err := p.ask(ctx, snap, fewRequests, c.Edit); err != nil {
+		if both && c.Want == sample.Stable {
+			unmatched, weighed = c.Edit, true // Beside a match, the weight decides on the other requests.
+		} else if tally, err := p.ask(ctx, snap, fewRequests, c.Edit); err != nil {
 			return err.Error()
 		} else if !tally.Only(c.Want) {
 			return "to " + c.Name + ", " + tally.String()
 		}
 	}
-	if len(p.traffic.Matches) > 0 {
+	if !weighed {
 		return ""
 	}
-	if tally, err := p.ask(ctx, snap, sample.Size, func(*http.Request) {}); err != nil {
+	if tally, err := p.ask(ctx, snap, sample.Size, unmatched); err != nil {
 		return err.Error()
 	} else if !tally.Shows(p.traffic.Weight, before) {
 		return tally.String()
