@@ -50,7 +50,7 @@ func batchFlags() []Flag {
 		{Name: "prestart", Value: "N|N%", Usage: "The size of the next batch. Its pods start once this batch has its traffic, and share that traffic."},
 		allowOverlapFlag(),
 		{Name: "partition-means", Value: "updated|kept", Usage: "Whether a CollaSet's partition counts the updated pods or those that are kept.", Default: "what the cluster's schema says"},
-		{Name: "ingress-dialect", Value: "nginx|alb|alb-conditions", Usage: "The set of canary annotations that the Ingress controller understands.", Default: "by the Ingress's class"},
+		{Name: "ingress-dialect", Value: "nginx|alb|alb-conditions|aws", Usage: "The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud's, and aws that of the AWS Load Balancer Controller.", Default: "by the Ingress's class"},
 		{Name: "route-script", Kind: List, Value: "[KIND=]FILE", Usage: "A Lua script that edits an Ingress, or a route of a kind that is not built in."},
 		{Name: "failure-threshold", Value: "N|N%", Usage: "The number or percentage of canary pods that may stay unready.", Default: "0"},
 		{Name: "canary-label", Kind: List, Value: "KEY=VALUE", Usage: "A label to add to the canary pods only."},

@@ -30,7 +30,7 @@ func (n Network) Union(other Network) Network {
 
 // needsNewestFormat reports whether a route may have an edit that a binary which knows format 1 alone would leave behind.
 func (n Network) needsNewestFormat() bool {
-	return slices.ContainsFunc(n.Routes, func(r Route) bool { return r.Sent != nil && r.Sent.Sticky != nil })
+	return slices.ContainsFunc(n.Routes, func(r Route) bool { return r.Sent != nil && r.Sent.Sticky != nil || r.Dialect == route.AWS })
 }
 
 func union[T any](all, more []T, same func(a, b T) bool) []T {

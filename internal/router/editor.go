@@ -21,3 +21,8 @@ type Editor interface {
 type Cautious interface {
 	Caveats(obj *unstructured.Unstructured, t Traffic) []string
 }
+
+// Rerouter is the Editor of a dialect that edits the route itself, although the kind's others make a Copy.
+type Rerouter interface {
+	Router() Router
+}

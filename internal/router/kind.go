@@ -72,6 +72,9 @@ func (k Kind) Is(name string) bool {
 func (k Kind) WithDialect(dialect Dialect) (Kind, error) {
 	if editor := k.Dialects[dialect]; editor != nil {
 		k.Editor = editor
+		if own, ok := editor.(Rerouter); ok {
+			k.Router, k.Copy = own.Router(), nil
+		}
 	} else if dialect != "" {
 		return Kind{}, fault.Invalid.Errorf("%s has no dialect %q\nSee docs/routes.md.", k.Name, dialect)
 	}

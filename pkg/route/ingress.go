@@ -12,6 +12,7 @@ const (
 	Nginx         Dialect = "nginx"
 	ALB           Dialect = "alb"
 	ALBConditions Dialect = "alb-conditions"
+	AWS           Dialect = "aws"
 )
 
 // IngressClass returns the name of an Ingress's class, or "".

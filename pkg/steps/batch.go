@@ -57,7 +57,7 @@ type Batch struct {
 	Sticky bool
 	// Traffic is left as it is when empty. A release starts isolated if it has a route.
 	Traffic TrafficMode
-	// IngressDialect is nginx, alb or alb-conditions. Empty goes by each Ingress's class. It and RouteScripts count
+	// IngressDialect is nginx, alb, alb-conditions or aws. Empty goes by each Ingress's class. It and RouteScripts count
 	// only when the release starts.
 	IngressDialect string
 	RouteScripts   []RouteScript
@@ -145,8 +145,8 @@ func (b *Batch) normalize() error {
 		return fault.Invalid.Errorf("--with-config takes the configuration from a manifest\nAdd --manifest.")
 	case b.Traffic != "" && b.Traffic != Isolate && b.Traffic != Share:
 		return fault.Invalid.Errorf("unknown --traffic %q\nUse isolate or share.", b.Traffic)
-	case !slices.Contains([]string{"", "nginx", "alb", "alb-conditions"}, b.IngressDialect):
-		return fault.Invalid.Errorf("unknown --ingress-dialect %q\nUse nginx, alb or alb-conditions.", b.IngressDialect)
+	case !slices.Contains([]string{"", "nginx", "alb", "alb-conditions", "aws"}, b.IngressDialect):
+		return fault.Invalid.Errorf("unknown --ingress-dialect %q\nUse nginx, alb, alb-conditions or aws.", b.IngressDialect)
 	case b.Rollback && (len(b.Images)+len(b.Manifest) > 0 || len(b.ExpectImages) > 0):
 		return fault.Invalid.Errorf("--rollback goes back to the stable template\nLeave out --image, --manifest and --expect-image.")
 	case (b.KeepMatch || b.Sticky) && !routed:

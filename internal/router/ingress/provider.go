@@ -9,6 +9,7 @@ import (
 
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/router"
+	"github.com/canary-step/canary-step/internal/router/aws"
 )
 
 // object is a piece of an unstructured object.
@@ -22,6 +23,8 @@ const (
 	Nginx         router.Dialect = "nginx"
 	ALB           router.Dialect = "alb"
 	ALBConditions router.Dialect = "alb-conditions"
+	// AWS edits the Ingress itself. It is never chosen unasked.
+	AWS router.Dialect = "aws"
 )
 
 var classes = kube.NewType(networkingv1.GroupName, "v1", "ingressclasses", "IngressClass")
@@ -38,6 +41,7 @@ func Provider() router.Provider {
 				Nginx:         annotated{dialect: Nginx, annotator: nginx{}},
 				ALB:           annotated{dialect: ALB, annotator: alb{}},
 				ALBConditions: annotated{dialect: ALBConditions, annotator: alb{conditions: true}},
+				AWS:           aws.Editor{},
 			},
 		}},
 		ClusterReads: []kube.Need{{Type: classes, Verbs: []string{"get"}}},

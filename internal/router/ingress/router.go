@@ -9,6 +9,7 @@ import (
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/router"
+	"github.com/canary-step/canary-step/internal/router/aws"
 )
 
 type ingressRouter struct{}
@@ -22,10 +23,16 @@ func (ingressRouter) Admit(ctx context.Context, s router.Scope, r router.Route) 
 		return router.Admission{Ours: true}, nil
 	case r.Dialect != "":
 		return router.Admission{}, nil
-	case s.Dialect != "":
+	case s.Dialect != "" && s.Dialect != AWS:
 		return router.Admission{Dialect: s.Dialect}, nil
 	}
 	controller := controllerOf(ctx, s, Class(r.Object))
+	if aws.Controls(r.Object, controller) {
+		if s.Dialect == AWS {
+			return router.Admission{Dialect: AWS}, nil
+		}
+		return router.Admission{WhyNot: "the AWS Load Balancer Controller serves it, which has no canary Ingress\nGive --ingress-dialect aws to have the Ingress itself edited."}, nil
+	}
 	dialect, whyNot := DialectOf(r.Object, controller)
 	if whyNot != "" {
 		return router.Admission{WhyNot: whyNot + "\nGive --ingress-dialect if it reads nginx's or Alibaba Cloud's annotations, or else --route-script."}, nil

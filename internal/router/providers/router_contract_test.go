@@ -35,7 +35,8 @@ func (o oneRoute) Routes(ctx context.Context) (routes []router.Route, err error)
 func (oneRoute) SubsetRules(context.Context) ([]router.Route, error) { return nil, nil }
 func (oneRoute) ValidateIsolation(context.Context) error             { return nil }
 
-// inCluster runs a test with the example's route in a cluster, under a Role that has only what its provider declares.
+// inCluster runs a test with the example's route in a cluster, under a Role that has only what its provider declares,
+// and the reading of Services that every release needs.
 func (e example) inCluster(t *testing.T, test func(*testing.T, router.Scope)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := memory.New(t)
@@ -48,7 +49,7 @@ func (e example) inCluster(t *testing.T, test func(*testing.T, router.Scope)) {
 		}
 		routertest.Install(t, c, client, e.kind.Type(), e.Route)
 		c.Settle()
-		c.SetRole(routertest.Rules(append(e.provider.Needs(), e.kind.Need())...))
+		c.SetRole(routertest.Rules(append(e.provider.Needs(), e.kind.Need(), kube.Read(kube.Services))...))
 		c.SetClusterRole(routertest.Rules(e.provider.ClusterReads...))
 		view := kube.NewView(t.Context(), client, false)
 		test(t, router.Scope{

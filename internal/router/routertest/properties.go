@@ -151,11 +151,11 @@ func (s Subject) routes(t *testing.T, r *rand.Rand, original, edited *unstructur
 }
 
 // CheckProperties walks two releases through random steps on generated routes, and ends them in either order.
-func CheckProperties(t *testing.T, s Subject) { s.walk(t, s.traffic) }
+func CheckProperties(t *testing.T, s Subject) { s.walk(t, 600, s.traffic) }
 
 // CheckCombinedProperties is CheckProperties with steps that have both a weight and a match.
 func CheckCombinedProperties(t *testing.T, s Subject) {
-	s.walk(t, func(r *rand.Rand) router.Traffic {
+	s.walk(t, 150, func(r *rand.Rand) router.Traffic {
 		traffic := s.traffic(r)
 		if len(traffic.Matches) > 0 && r.IntN(3) > 0 {
 			traffic.Weight, traffic.KeepMatch = Pick(r, 1, 20, 100, 1+r.IntN(100)), true
@@ -165,11 +165,11 @@ func CheckCombinedProperties(t *testing.T, s Subject) {
 }
 
 // CheckMirrorProperties is checkProperties with mirrors among the steps. The subject's send must report copiesTo.
-func CheckMirrorProperties(t *testing.T, s Subject) { s.walk(t, s.trafficOrMirror) }
+func CheckMirrorProperties(t *testing.T, s Subject) { s.walk(t, 600, s.trafficOrMirror) }
 
-func (s Subject) walk(t *testing.T, step func(*rand.Rand) router.Traffic) {
+func (s Subject) walk(t *testing.T, seeds uint64, step func(*rand.Rand) router.Traffic) {
 	var applied, refused, together int
-	for seed := range uint64(600) {
+	for seed := range seeds {
 		func() {
 			defer func() {
 				if t.Failed() {

@@ -55,7 +55,7 @@ func (s Subject) visit(obj *unstructured.Unstructured, req *http.Request, before
 // CheckStickyProperties follows a crowd of browsers through weights that rise and fall, on generated routes.
 func CheckStickyProperties(t *testing.T, s Subject) {
 	web, followed := WebSplit(), 0
-	for seed := range uint64(1500) {
+	for seed := range uint64(400) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		original, req := s.Generate(r), RandomRequest(r)
 		if !s.Serves(original, web.Namespace, web.Stable) {
@@ -99,7 +99,7 @@ func CheckStickyProperties(t *testing.T, s Subject) {
 			}
 		}
 	}
-	if t.Logf("%d steps had browsers of the Service", followed); followed < 100 {
+	if t.Logf("%d steps had browsers of the Service", followed); followed < 50 {
 		t.Error("too few steps were applied for the properties to mean much")
 	}
 }

@@ -15,3 +15,4 @@
 - {dialect: nginx, sends: [weight, match, both, sticky], route: *ingress}
 - {dialect: alb, sends: [weight, match], route: *ingress}
 - {dialect: alb-conditions, sends: [weight, match], route: *ingress}
+- {dialect: aws, sends: [weight, match, both, sticky], route: *ingress}

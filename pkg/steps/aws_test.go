@@ -1,0 +1,78 @@
+package steps_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/canary-step/canary-step/test/memory"
+)
+
+const awsPrefix = "alb.ingress.kubernetes.io/"
+
+var startOnAWS = start + " --ingress-dialect aws"
+
+func behindAWS(t *testing.T, test func(*testing.T, *memory.Cluster)) {
+	memory.Test(t, memory.App{Route: memory.Ingress}, func(t *testing.T, c *memory.Cluster) {
+		ingress := memory.Get[*networkingv1.Ingress](c, memory.Name)
+		ingress.Annotations["kubernetes.io/ingress.class"], ingress.Finalizers = "alb", []string{"ingress.k8s.aws/resources"}
+		c.Update(ingress)
+		test(t, c)
+	})
+}
+
+func TestAWSLearnsOfTheCanaryBeforeItsTrafficAndForgetsItBeforeItGoes(t *testing.T) {
+	for _, end := range []string{"abort", "finalize"} {
+		behindAWS(t, func(t *testing.T, c *memory.Cluster) {
+			spec := memory.Get[*networkingv1.Ingress](c, memory.Name).Spec
+			at := func(result memory.Result, resource, method, body string) time.Time {
+				for _, w := range result.Accepted() {
+					if w.Resource == resource && w.Method == method && strings.Contains(string(w.Body), body) {
+						return w.At
+					}
+				}
+				t.Fatalf("no %s of %s has %s: %v", method, resource, body, result.Writes)
+				return time.Time{}
+			}
+			first := c.Must(0, startOnAWS+" --sticky")
+			if gap := at(first, "ingresses", "PATCH", `\"weight\":30`).Sub(at(first, "ingresses", "PATCH", `\"weight\":0`)); gap < time.Minute {
+				t.Errorf("the canary got its traffic %s after it was named", gap)
+			}
+			twice(t, c, "stage --replicas 2 --weight 50 --sticky --keep-match --header a=b")
+			if got := c.Must(0, "status").Routes[0].Traffic; got != "50% (sticky) or header a=b" || len(memory.List[*networkingv1.Ingress](c)) != 1 {
+				t.Errorf("the Ingress has %s, or a second one", got)
+			}
+			c.Must(0, "verify --duration 5s")
+			last := c.Must(0, end)
+			if gap := at(last, "services", "DELETE", "").Sub(at(last, "ingresses", "PATCH", `actions.`+memory.Name+`":null`)); gap < time.Minute {
+				t.Errorf("the canary Service went %s after its action", gap)
+			}
+			if now := memory.Get[*networkingv1.Ingress](c, memory.Name); now.Spec.String() != spec.String() || len(c.Traces()) > 0 || strings.Contains(now.String(), awsPrefix) {
+				t.Errorf("%s leaves %v and %q", end, now, c.Traces())
+			}
+		})
+	}
+}
+
+func TestAWSRefusesAServiceWhoseSettingsASplitWouldBreak(t *testing.T) {
+	for key, value := range map[string]string{"auth-type": "oidc", "target-group-attributes": "stickiness.enabled=true"} {
+		behindAWS(t, func(t *testing.T, c *memory.Cluster) {
+			service := memory.Get[*corev1.Service](c, memory.Name)
+			service.Annotations = map[string]string{awsPrefix + key: value}
+			c.Update(service)
+			if result := c.Must(10, startOnAWS); len(result.Writes) > 0 || !strings.Contains(result.Message, key) {
+				t.Errorf("%s, after %v", result.Message, result.Writes)
+			}
+		})
+	}
+}
+
+func TestTheDialectAWSLeavesAnotherControllersIngressToItsOwn(t *testing.T) {
+	memory.Test(t, memory.App{Route: memory.Ingress}, func(t *testing.T, c *memory.Cluster) {
+		c.Must(0, startOnAWS)
+		canary(t, c, 1, "30%")
+	})
+}
