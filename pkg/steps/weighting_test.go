@@ -84,13 +84,17 @@ func TestOnlyALowerWeightLetsTheCanarysBrowsersGo(t *testing.T) {
 func TestAStickyStageWithAMatchIsSafeToKill(t *testing.T) {
 	const stage = "stage --release a --replicas 2 --weight 60 --sticky --keep-match --header a=b"
 	for app, style := range map[memory.App]string{deployment: " --style surge", statefulSet: ""} {
+		var writes int
+		memory.Test(t, app, func(_ *testing.T, c *memory.Cluster) {
+			c.Must(0, start+" --sticky"+style)
+			writes = len(c.Must(0, stage).Accepted())
+		})
 		for _, end := range []string{"abort", "finalize"} {
-			for n, killed := 1, true; killed; n++ {
+			for n := 1; n <= writes; n++ {
 				t.Run(fmt.Sprint(app, "/", end, "/", n), func(t *testing.T) {
-					killed = false
 					memory.Test(t, app, func(t *testing.T, c *memory.Cluster) {
 						c.Must(0, start+" --sticky"+style)
-						killed = c.Start(stage, memory.Fault{At: memory.Nth(n), Do: memory.KillAfter}).Wait().Exit == memory.Killed
+						c.Start(stage, memory.Fault{At: memory.Nth(n), Do: memory.KillAfter}).Wait()
 						if end == "finalize" {
 							c.Must(0, stage)
 							liveTraffic(t, c, "60% (sticky) or header a=b")
