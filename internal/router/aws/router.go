@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -64,6 +65,22 @@ func checkService(service *kube.Object, r router.Route) error {
 		return fault.Invalid.Errorf("Service/%s has sticky targets, and AWS would refuse to split them\nMove its target-group-attributes to %s.", service.GetName(), r)
 	}
 	return nil
+}
+
+// Edits says why even where only annotations change: the traffic is in them, so a reset of one is drift.
+func (a awsRouter) Edits(ctx context.Context, s router.Scope, r router.Route, goal router.Goal) ([]kube.Change, error) {
+	changes, err := a.InPlace.Edits(ctx, s, r, goal)
+	if len(changes) > 0 && !maps.Equal(settings(r.Object), settings(changes[0].After)) {
+		changes[0].Why = goal.Why
+	}
+	return changes, err
+}
+
+// settings returns the annotations that the controller reads.
+func settings(obj *kube.Object) map[string]string {
+	annotations := obj.GetAnnotations()
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.HasPrefix(key, prefix) })
+	return annotations
 }
 
 func (awsRouter) Pace(router.Kind, *unstructured.Unstructured) router.Pace {
