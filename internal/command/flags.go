@@ -42,13 +42,15 @@ func batchFlags() []Flag {
 	return append([]Flag{
 		{Name: "replicas", Value: "N|N%", Usage: "The number of canary replicas, or a percentage of the workload's replicas, rounded up.", Default: "the weight, as a percentage"},
 		{Name: "weight", Value: "0..100", Usage: "Also route this percentage of the traffic to the canary."},
+		keepMatchFlag(),
+		stickyFlag(),
 		{Name: "traffic", Value: "isolate|share", Usage: "When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share).", Default: "isolate where there is a route"},
 		{Name: "style", Value: "canary|surge|partition|label", Usage: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label).", Default: "canary for a Deployment, label for a CollaSet, else partition"},
 		maxSurgeFlag(),
 		{Name: "prestart", Value: "N|N%", Usage: "The size of the next batch. Its pods start once this batch has its traffic, and share that traffic."},
 		allowOverlapFlag(),
 		{Name: "partition-means", Value: "updated|kept", Usage: "Whether a CollaSet's partition counts the updated pods or those that are kept.", Default: "what the cluster's schema says"},
-		{Name: "ingress-dialect", Value: "nginx|alb|alb-conditions", Usage: "The set of canary annotations that the Ingress controller understands.", Default: "by the Ingress's class"},
+		{Name: "ingress-dialect", Value: "nginx|alb|alb-conditions|aws", Usage: "The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud's, and aws that of the AWS Load Balancer Controller.", Default: "by the Ingress's class"},
 		{Name: "route-script", Kind: List, Value: "[KIND=]FILE", Usage: "A Lua script that edits an Ingress, or a route of a kind that is not built in."},
 		{Name: "failure-threshold", Value: "N|N%", Usage: "The number or percentage of canary pods that may stay unready.", Default: "0"},
 		{Name: "canary-label", Kind: List, Value: "KEY=VALUE", Usage: "A label to add to the canary pods only."},
@@ -79,6 +81,14 @@ func MatchFlags() []Flag {
 		{Name: "match", Kind: List, Value: "JSON", Usage: `One set of conditions to match, written as in a plan: {"headers":{"x-canary":"yes"},"method":"GET"}.`},
 		{Name: "any", Kind: Switch, Usage: "Match requests that meet any one condition, instead of all."},
 	}
+}
+
+func keepMatchFlag() Flag {
+	return Flag{Name: "keep-match", Kind: Switch, Usage: "Keep matching requests on the canary, and apply the weight to the others."}
+}
+
+func stickyFlag() Flag {
+	return Flag{Name: "sticky", Kind: Switch, Usage: "Keep each browser on the version that the weight first gave it, with a cookie."}
 }
 
 func maxSurgeFlag() Flag {
