@@ -48,7 +48,7 @@ func readEngine(in *input) engine {
 
 func renderAction(in *input) action {
 	write := readEngine(in)
-	in.refuse("render only writes the pipeline", "release", "schedule-timeout", "pushgateway", "dry-run", "output")
+	in.refuse("render only writes the pipeline", "release", "schedule-timeout", "pushgateway", "notify", "dry-run", "output")
 	settings := wrap.Settings{Image: cmp.Or(in.text("step-image"), wrap.Image)}
 	if strings.ContainsFunc(settings.Image, unicode.IsSpace) {
 		in.failf("--step-image %q is not an image\nWrite it like registry.example.com/canary-step:1.0", settings.Image)

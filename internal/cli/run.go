@@ -21,7 +21,7 @@ func runCommand(ctx context.Context, in *input, c command.Command) (steps.Result
 		in.failf("an argument holds the value of %s, which is secret\nTake $(%[1]s) out of the parameter.", variable)
 		return steps.Result{}, in.err
 	}
-	act := readAction(in)
+	act := notifying(in, readAction(in))
 	opts := readOptions(in)
 	checkResultsDir(in)
 	if in.err != nil {

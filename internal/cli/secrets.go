@@ -25,7 +25,7 @@ func unused(in *input, name string) bool {
 // leaks names a credential's variable whose value stands in an argument, as it does after Kubernetes has expanded
 // $(VARIABLE) in a pipeline's parameter. An error about that argument would quote it.
 func leaks(in *input) string {
-	for _, name := range []string{"prometheus-header", "probe-header", "webhook-header"} {
+	for _, name := range []string{"prometheus-header", "probe-header", "webhook-header", "notify"} {
 		variable := command.Flag{Name: name}.Env()
 		secret := strings.TrimSpace(in.Getenv(variable))
 		if secret != "" && slices.ContainsFunc(in.Args, func(arg string) bool {

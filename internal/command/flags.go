@@ -16,6 +16,7 @@ func Common() []Flag {
 		{Name: "max-load", Value: "FACTOR", Usage: "The most traffic that a canary or stable pod may get, as a multiple of its usual share.", Default: "2"},
 		{Name: "ttl", Value: "DURATION", Usage: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release.", Default: "no lease"},
 		{Name: "dry-run", Kind: Switch, Usage: "Print the changes without applying them."},
+		{Name: "notify", Kind: List, Value: "[slack=|teams=|webhook=]URL", Usage: "A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential."},
 		{Name: "pushgateway", Value: "URL", Usage: "A Prometheus Pushgateway to push the step's duration and outcome to."},
 		{Name: "kubeconfig", Value: "FILE", Usage: "The path of the kubeconfig file.", Default: "as kubectl, then the pod's service account"},
 		{Name: "context", Value: "NAME", Usage: "The kubeconfig context to use."},

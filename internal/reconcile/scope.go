@@ -54,6 +54,8 @@ type Notes struct {
 	// Log gets progress, one line in each write.
 	Log      io.Writer
 	Warnings []string
+	// Recorded, if set, is called after each write to the record.
+	Recorded func(before, after *record.Record)
 }
 
 // Logf shows progress.

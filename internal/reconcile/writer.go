@@ -34,7 +34,12 @@ func (x *writer) all(ctx context.Context, snap *Snapshot, move kube.Move) error 
 		return err
 	}
 	if changes[0].Ref() == record.Ref(x.Ref) {
-		_, err := x.one(ctx, changes[0])
+		stored, err := x.one(ctx, changes[0])
+		if err == nil && x.Recorded != nil && !x.DryRun {
+			if after, unreadable := x.readRecord(stored); unreadable == nil { // The next snapshot reports one that is.
+				x.Recorded(snap.Record, after)
+			}
+		}
 		return err
 	}
 	if err := x.recheck(ctx, snap); err != nil {

@@ -57,6 +57,8 @@ type Options struct {
 	DryRun bool
 	// Log gets progress, one line in each write.
 	Log io.Writer
+	// Notify, if set, gets each event that the step records. It must return at once, and may be called from several goroutines.
+	Notify func(Notice)
 
 	// alone keeps a step to its workload, where the release has several.
 	alone bool
@@ -108,7 +110,7 @@ type Probe struct {
 // loop returns the loop of a step on one workload.
 func (o Options) loop(view *kube.View, ref workload.Ref) *reconcile.Loop {
 	return reconcile.New(reconcile.Scope{
-		Ref: ref, View: view, Notes: &reconcile.Notes{Log: o.Log}, Actor: release.Actor{ID: o.Release, TTL: o.TTL},
+		Ref: ref, View: view, Notes: &reconcile.Notes{Log: o.Log, Recorded: o.notifying(ref)}, Actor: release.Actor{ID: o.Release, TTL: o.TTL},
 		Settings: reconcile.Settings{
 			Services: o.Services, Routes: o.Routes, Timeout: o.Timeout, ScheduleTimeout: o.ScheduleTimeout, Settle: o.Settle,
 			MaxLoadPercent: capacity.LimitOf(o.MaxLoad), AssumeMirroring: o.AssumeMirroring, DryRun: o.DryRun, Needs: network.Needs,

@@ -83,6 +83,7 @@ func newFleet(opts Options, waves Waves) (*fleet, error) {
 func (f *fleet) add(wave int, target Target) error {
 	m := &site{Target: target, wave: wave, skipped: slices.Contains(f.Skip, target.Name), base: f.opts}
 	m.base.Config, m.base.Namespace, m.base.Log = target.Config, target.Namespace, targetLog{f.log, target}
+	m.base.Notify = target.notifying(f.opts.Notify)
 	if m.at.Standing = attempt.Pending; !m.skipped {
 		if err := m.options(attempt.ID(f.id, 999)).validate(); err != nil {
 			return fmt.Errorf("target %s: %w", m.Name, err)

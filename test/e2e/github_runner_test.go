@@ -66,7 +66,7 @@ func newGitHubRunner(r *rig) *githubRunner {
 	content, err := clientcmd.Write(*config)
 	r.must(err)
 	return &githubRunner{rig: r, token: config.AuthInfos[harness.Account].Token, values: map[string]string{
-		"'${{'": "${{", "secrets.KUBECONFIG": string(content), "inputs.image": harness.Image("v2"), "inputs.manifest": "",
+		"'${{'": "${{", "secrets.KUBECONFIG": string(content), "inputs.image": harness.Image("v2"), "inputs.manifest": "", "secrets.CANARY_STEP_NOTIFY": "",
 	}}
 }
 

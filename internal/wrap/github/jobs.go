@@ -63,7 +63,7 @@ func (c *chain) step(command string, args plan.Args, more mapping, attached ...s
 		more = slices.Concat(more, mapping{set(CommandKubeconfig, ownerKubeconfig(c.plan))})
 	}
 	return c.call.step(slices.Concat(mapping{
-		set("command", command), set("kubeconfig", expression("secrets.KUBECONFIG")), set("release", expression("needs.id.outputs.release")),
+		set("command", command), set("kubeconfig", expression("secrets.KUBECONFIG")), notifyInput(), set("release", expression("needs.id.outputs.release")),
 	}, toInputs(c.plan.Common.Under(args)), more), fill(c.plan, attached)...)
 }
 

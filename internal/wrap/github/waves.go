@@ -24,7 +24,7 @@ func RenderWaves(f wrap.Fleet) ([]byte, error) {
 		inputs = append(inputs, set(input.Name, mapping{set("description", input.Description), set("type", "string"), set("required", input.Required)}))
 	}
 	trigger := mapping{set("inputs", inputs)}
-	secrets := mapping{set("KUBECONFIG", mapping{set("required", false)})}
+	secrets := optionalSecrets()
 	return encode("Written by canary-step render github, from the plan "+f.ID+".", mapping{
 		set("name", "Release "+f.Name),
 		set("on", mapping{set("workflow_dispatch", trigger), set("workflow_call", append(slices.Clone(trigger), set("secrets", secrets)))}),
@@ -65,7 +65,7 @@ func waveJobs(f wrap.Fleet) (jobs mapping, err error) {
 }
 
 func waveJob(f wrap.Fleet, head mapping, kind wrap.Job, which string, wave plan.Wave) mapping {
-	inputs := mapping{set("command", "run"), set("kubeconfig", expression("secrets.KUBECONFIG")), set(string(kind), which)}
+	inputs := mapping{set("command", "run"), set("kubeconfig", expression("secrets.KUBECONFIG")), notifyInput(), set(string(kind), which)}
 	for _, arg := range f.Args(kind, literal, func(name string) string {
 		if name == "release" {
 			return expression("inputs.release || github.run_id") // Every attempt of a run goes on with the same release.

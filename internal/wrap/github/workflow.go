@@ -79,7 +79,7 @@ func workflow(p *plan.Plan, call caller) (mapping, error) {
 	if len(inputs) > 0 {
 		trigger = mapping{set("inputs", inputs)}
 	}
-	secrets := mapping{set("KUBECONFIG", mapping{set("required", false)})}
+	secrets := optionalSecrets()
 	if takesOwnerSecret(p) {
 		secrets = append(secrets, set(ownerSecret, mapping{set("required", false)}))
 	}
@@ -94,3 +94,13 @@ func workflow(p *plan.Plan, call caller) (mapping, error) {
 		set("jobs", jobs),
 	}, err
 }
+
+const notifySecret = "CANARY_STEP_NOTIFY"
+
+// optionalSecrets are those that a calling workflow may give any of ours.
+func optionalSecrets() mapping {
+	optional := mapping{set("required", false)}
+	return mapping{set("KUBECONFIG", optional), set(notifySecret, optional)}
+}
+
+func notifyInput() field { return set("notify", expression("secrets."+notifySecret)) }

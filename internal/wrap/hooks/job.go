@@ -87,6 +87,7 @@ func (r *release) container(hook string) corev1.Container {
 	}
 	return corev1.Container{
 		Name: "canary-step", Image: r.Image, Command: []string{wrap.Binary}, Args: args,
+		EnvFrom:                []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: envSecret}, Optional: new(true)}}},
 		TerminationMessagePath: resultsDir + "/message",
 		VolumeMounts:           []corev1.VolumeMount{{Name: "results", MountPath: resultsDir}},
 		Resources: corev1.ResourceRequirements{
@@ -112,7 +113,6 @@ func (r *release) preJob(account string, annotations pairs, source, secret strin
 		{Name: "JOB", ValueFrom: &corev1.EnvVarSource{FieldRef: ownField("labels", batchv1.JobNameLabel)}},
 		{Name: "JOB_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: ownField("labels", batchv1.ControllerUidLabel)}},
 	}
-	c.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: envSecret}, Optional: new(true)}}}
 
 	// The files are the pod's own annotations. A ConfigMap would be a hook too, and Helm may delete that while the Job runs on.
 	files := &corev1.DownwardAPIVolumeSource{}
