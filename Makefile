@@ -9,7 +9,7 @@ PARALLEL ?= 7
 TIMEOUT ?= 60m
 TAGS := e2e
 # ALL_ADDONS are those that make test needs, and ENGINE is tekton or argo, for the demo to run through.
-ALL_ADDONS := kruise nodes helm collaset istio cluster2
+ALL_ADDONS := kruise nodes helm collaset istio cluster2 traefik
 ENGINE ?=
 # GITOPS is argocd, for a demo whose releases are commits.
 GITOPS ?=

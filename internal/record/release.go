@@ -132,10 +132,12 @@ func (r *Release) Renew(now time.Time) {
 }
 
 func (r *Release) needsNewestFormat() bool {
-	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || len(r.Together) > 0 || r.needsNewestMarker()
+	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || len(r.Together) > 0 || r.needsNewestMarker() ||
+		r.Traffic.Combines() || r.Traffic.Sticky != nil
 }
 
-// needsNewestMarker reports whether a binary that knows format 1 alone would leave the new pods, or our strategy, behind.
+// needsNewestMarker reports whether a binary that knows format 1 alone would leave the new pods, our strategy or an
+// edit of a route behind.
 func (r *Release) needsNewestMarker() bool {
-	return r.Rollout.Style.Traits().KeepsPods || r.Rollout.Overlap
+	return r.Rollout.Style.Traits().KeepsPods || r.Rollout.Overlap || r.Network.needsNewestFormat()
 }
