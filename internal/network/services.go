@@ -109,7 +109,7 @@ func Selects(selector, podLabels map[string]string) bool {
 func ForeignPod(ctx context.Context, snap *reconcile.Snapshot, svc *kube.Object) (string, error) {
 	pods, err := workload.ListPods(ctx, snap.View, svc.GetNamespace(), labels.Set(OwnersSelector(snap, svc)).String())
 	for _, pod := range pods {
-		if pod.Live() && !snap.Workload.Owns(pod) && !pod.Has(names.HookLabel) {
+		if pod.Live() && !snap.Owns(pod) && !pod.Has(names.HookLabel) {
 			return pod.GetName(), nil
 		}
 	}

@@ -24,13 +24,15 @@ type Snapshot struct {
 	Release, Stored *record.Release
 	// Changed is true once the step has written something.
 	Changed bool
+	// actual is the snapshot that Supposing made this one from.
+	actual *Snapshot
 }
 
 // Supposing returns the snapshot as it would be with another release in the record.
 func (snap *Snapshot) Supposing(ctx context.Context, rel *record.Release) (*Snapshot, error) {
 	other, rec := *snap, *snap.Record
 	rec.Release = rel
-	other.Record, other.Release = &rec, rel
+	other.Record, other.Release, other.actual = &rec, rel, snap
 	if err := other.observe(ctx, rel.Rollout); err != nil {
 		return nil, err
 	}
@@ -43,6 +45,11 @@ func (snap *Snapshot) observe(ctx context.Context, rollout workload.Rollout) (er
 		snap.admitted.acceptStable(snap.State, snap.Release)
 	}
 	return err
+}
+
+// Owns reports whether a pod belongs to the workload or to its canary, which may be that of an older release in another style.
+func (snap *Snapshot) Owns(pod *workload.Pod) bool {
+	return snap.Workload.Owns(pod) || snap.actual != nil && snap.actual.Owns(pod)
 }
 
 // Mine reports whether there is a release in progress, and the step has its owner's rights.

@@ -140,3 +140,22 @@ func TestNoOtherDeploymentAdoptsTheNewPods(t *testing.T) {
 		r.inRelease(Stable, New, 1, "50%")
 	})
 }
+
+func TestAReleaseSupersedesOneInAnotherStyle(t *testing.T) {
+	t.Parallel()
+	styles := []string{"canary", "surge", "partition"}
+	for _, older := range styles {
+		before := prepare(t, memory.App{Replicas: replicas}, func(r *rig) { r.run(0, live+" --style "+older) })
+		for _, style := range styles {
+			t.Run(older+" by "+style, func(t *testing.T) {
+				from(t, before, func(r *rig) {
+					r.run(0, newer+" --style "+style)
+					r.running(New, 0)
+					r.reaches(Newer, "50%")
+					r.run(0, "finalize")
+					r.atRest(Newer)
+				})
+			})
+		}
+	}
+}
