@@ -49,7 +49,7 @@ spec:
 func (r *rig) verifyByJob(manifest string) (line, report string) {
 	job, report := filepath.Join(r.t.TempDir(), "job.yaml"), filepath.Join(r.t.TempDir(), "report.xml")
 	r.must(os.WriteFile(job, fmt.Appendf(nil, manifest, harness.Image("v1")), 0o600))
-	return "verify --release r1 --interval 500ms --duration 90s --settle 0s --job " + job + " --report " + report, report
+	return "verify --release r1 --interval 500ms --duration 3m --settle 0s --job " + job + " --report " + report, report
 }
 
 func (r *rig) reportHas(path, text string) {
@@ -122,7 +122,7 @@ func TestHostedCountsCutABadVersion(t *testing.T) {
 		return 1000, true
 	})
 	plan := filepath.Join(t.TempDir(), "plan.yaml")
-	r.must(os.WriteFile(plan, []byte(`{workload: `+r.Workload+`, settle: 0s, steps: [{weight: 50}], verify: {
+	r.must(os.WriteFile(plan, []byte(`{workload: `+r.Workload+`, settle: 0s, steps: [{weight: 50, verify: true}], verify: {
   source: cloudwatch/eu-west-1, sourceBucket: 1s, sourceDelay: 1s, interval: 1s, duration: 60s,
   requests: "SELECT SUM(requests) FROM web WHERE revision = '<<.CanaryRevision>>'",
   errors: "SELECT SUM(errors) FROM web WHERE revision = '<<.CanaryRevision>>'"}}`), 0o600))
