@@ -111,6 +111,7 @@ func TestStickySessionsAndAKeptMatchOnAnIngress(t *testing.T) {
 	r.ingressSplits(100, harness.Path, "x-canary", "yes")
 
 	r.end("abort", "aborted", "v1")
+	r.must(r.SyncIngress(t.Context()))
 	r.stay(browsers, 0)
 	r.now(r.Matches(r.original), r.NoTrace())
 	r.lostNothing(run)

@@ -8,7 +8,8 @@ traefik_start() {
   for kind in IngressRoute IngressRouteTCP IngressRouteUDP Middleware MiddlewareTCP ServersTransport ServersTransportTCP \
     TLSOption TLSStore TraefikService; do
     plural=${kind,,}s
-    kube apply -f - <<YAML
+    cat <<YAML
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: $plural.traefik.io}
@@ -22,8 +23,8 @@ spec:
       storage: true
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 YAML
-  done
-  await kube wait crd --all --for condition=Established --timeout 1s
+  done | kube apply -f -
+  await kube wait crd/ingressroutes.traefik.io --for condition=Established --timeout 1s
   background traefik-crd "$TRAEFIK_DIR/bin/traefik" --entrypoints.web.address=:8100 --providers.kubernetescrd \
     --providers.providersThrottleDuration="${LAB_THROTTLE:-2s}" \
     --global.checknewversion=false --global.sendanonymoususage=false
