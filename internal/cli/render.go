@@ -88,8 +88,11 @@ func withoutFiles(p plan.Plan) *plan.Plan {
 	for i := range p.Stages {
 		// Only with the checks file can the other checks be told from its shared settings.
 		shared := p.Stages[i].Args.Get("checks") != ""
+		if p.Stages[i].Args.Get("load-file") != "" { // The load check's other flags need a request.
+			p.Stages[i].Args = slices.Concat(p.Stages[i].Args, plan.Args{{Name: "load-path", Value: "/"}})
+		}
 		p.Stages[i].Args = p.Stages[i].Args.Without(func(name string) bool {
-			return name == "prometheus-user" || slices.ContainsFunc(command.VerifyFlags(), func(f command.Flag) bool {
+			return name == "prometheus-user" || name == "prometheus-token-url" || slices.ContainsFunc(command.VerifyFlags(), func(f command.Flag) bool {
 				return f.Name == name && (f.Value == "FILE" || shared && !plan.OfRun(f.Name))
 			})
 		})

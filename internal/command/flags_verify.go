@@ -40,7 +40,7 @@ func VerifyFlags() []Flag {
 		{Name: "load-rate", Value: "NUMBER", Usage: "The requests a second that the load check sends to each side, from 1 to 200.", Default: "20"},
 		{Name: "load-port", Value: "PORT", Usage: "The number or name of the container port for the load check. Prefix it with https: for TLS.", Default: "the Service's target port"},
 		{Name: "load-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send with each request of the load check."},
-		{Name: "load-writes", Kind: Switch, Usage: "Allow the load check to send methods other than GET and HEAD, which both sides carry out."},
+		{Name: "load-writes", Kind: Switch, Usage: "Allow the load check to send methods other than GET, which both sides carry out."},
 		{Name: "probe-url", Value: "URL", Usage: "A URL to probe with a GET at each measurement."},
 		{Name: "probe-host", Value: "HOST", Usage: "The Host header of the probe."},
 		{Name: "probe-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send with the probe."},

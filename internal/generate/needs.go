@@ -30,6 +30,9 @@ func purposes() []purpose {
 		}},
 		{"Workloads. A pod is patched for its labels, and deleted or evicted only to be replaced.", workload.Needs()},
 		{"Routes.", providers.Needs()},
+		{"Optional: the requests of --load-path, which go to the pods through the API server. See docs/load.md.", []kube.Need{
+			{Type: kube.NewType("", "v1", "pods/proxy", "PodProxyOptions"), Verbs: []string{"get"}},
+		}},
 		{"Optional: policies, to see that they cover the canary, and to copy those that may be. See docs/copies.md.", companions.Needs().Optional},
 		{"Optional: what selects pods by their labels, to see that it selects a canary whose owner promotes. See docs/gitops.md.", podPolicyNeeds()},
 	}

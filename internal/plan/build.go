@@ -105,10 +105,12 @@ func (d draft) stage(s step) Stage {
 		longest, _ := time.ParseDuration(s.checks.Get("duration")) // Both have been checked, and none reads as 0.
 		shortest, _ := time.ParseDuration(s.checks.Get("min-duration"))
 		otherwise := steps.DefaultDuration
-		if cmp.Or(s.checks.Get("requests"), s.checks.Get("latency"), s.checks.Get("preset"), s.checks.Get("checks")) != "" {
+		if cmp.Or(s.checks.Get("requests"), s.checks.Get("latency"), s.checks.Get("preset"), s.checks.Get("checks"),
+			s.checks.Get("load-path"), s.checks.Get("load-file"), s.checks.Get("source"), s.checks.Get("job")) != "" {
 			otherwise = steps.DefaultComparisonDuration
 		}
 		stage.Takes += cmp.Or(longest, max(shortest, otherwise))
+		stage = withInconclusiveWait(stage, d.approvalTimeout)
 	}
 	if s.pause > 0 {
 		stage.Args = stage.Args.with("pause", spell(s.pause))

@@ -191,7 +191,7 @@ func (ms Members) Passed(id string) error {
 		case m.Standing != Going:
 		case rel.Failed():
 			return fault.Failed.Errorf("%s failed verification in release %s\nRun abort to roll back all its workloads.", name, id)
-		case rel.Verdict != nil && rel.Verdict.Verdict == string(analysis.Inconclusive):
+		case rel.Undecided():
 			return fault.Inconclusive.Errorf("the last verification of %s was inconclusive\nVerify it again, or abort.", name)
 		case rel.AwaitedGate() != nil:
 			return fault.Invalid.Errorf("release %s waits for approval at gate %s\nRun approve or reject first.", id, rel.AwaitedGate().Name)

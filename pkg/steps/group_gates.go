@@ -103,7 +103,7 @@ func waitAll(gate Gate) wholeStep {
 
 func approveAll(answer Answer) wholeStep {
 	return func(ctx context.Context, g *group) (string, error) {
-		keeper := g.members.Gatekeeper()
+		keeper := gateHolder(g, answer)
 		if keeper < 0 {
 			return "", errAlone
 		}
@@ -119,7 +119,7 @@ func rejectAll(answer Answer) wholeStep {
 		if !g.members.Has(release.Going, release.Halted) {
 			return "", errAlone
 		}
-		if keeper := g.members.Gatekeeper(); keeper >= 0 && answer.Gate != "" && g.members.Failure(g.ID) == nil {
+		if keeper := gateHolder(g, answer); keeper >= 0 && answer.Gate != "" && g.members.Failure(g.ID) == nil {
 			if _, err := answer.find(g.members[keeper].Release); err != nil {
 				return "", err
 			}
