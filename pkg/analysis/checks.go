@@ -52,6 +52,16 @@ func (c Checks) comparisons() (found []*comparison) {
 	return found
 }
 
+// scraped returns the comparisons that have a feed. Those of a --source have none.
+func (c Checks) scraped() (found []*comparison) {
+	for _, check := range c {
+		if compared, ok := check.(*comparison); ok {
+			found = append(found, compared)
+		}
+	}
+	return found
+}
+
 // TryQueries asks each source once, with the stable pods standing in for the new ones, so that a bad query, selector or
 // credential is found before a release starts. It returns the findings of the checks that would not pass.
 func TryQueries(ctx context.Context, api APIServer, specs []Spec, s Subject) (doubts []Finding, err error) {

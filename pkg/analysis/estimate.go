@@ -35,7 +35,7 @@ func Estimates(ctx context.Context, api APIServer, specs []Spec, s Subject, shar
 		queries = append(queries, spec.queries())
 	}
 	checks, err := NewChecks(api, queries...)
-	for _, c := range checks.comparisons() {
+	for _, c := range checks.scraped() {
 		if finding, err := c.measure(ctx, s); err != nil {
 			return all, err
 		} else if finding.Comparison.Blind {

@@ -41,7 +41,7 @@ func (e notYet) Unwrap() error { return e.TransientError }
 // Searching reports whether a check that has to find its metrics sees none yet, although Prometheus answers. The caller
 // may ask again until it does not, with the same s.Since, and so have a refusal before the run begins.
 func (c Checks) Searching(ctx context.Context, s Subject) (bool, error) {
-	for _, check := range c.comparisons() {
+	for _, check := range c.scraped() {
 		err := check.feed.find(ctx, s)
 		if _, waits := errors.AsType[notYet](err); waits {
 			return true, nil

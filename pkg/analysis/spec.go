@@ -216,7 +216,7 @@ func (s Spec) Essence() Spec {
 	}
 	s.Prometheus, s.PrometheusHeaders, s.PrometheusUser, s.WebhookHeaders = "", nil, "", nil
 	s.PrometheusTokenFile, s.PrometheusPasswordFile, s.PrometheusCA, s.PrometheusCert, s.PrometheusKey = "", "", "", "", ""
-	s.PrometheusAuth, s.PrometheusTokenURL, s.SourceHeaders = "", "", nil
+	s.PrometheusAuth, s.PrometheusTokenURL, s.SourceHeaders, s.Load.Headers = "", "", nil, nil
 	s.ProbeHeaders = slices.DeleteFunc(slices.Clone(s.ProbeHeaders), func(h string) bool { return strings.HasPrefix(strings.ToLower(h), "authorization=") })
 	return s
 }

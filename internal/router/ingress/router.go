@@ -27,13 +27,14 @@ func (ingressRouter) Admit(ctx context.Context, s router.Scope, r router.Route) 
 		return router.Admission{Dialect: s.Dialect}, nil
 	}
 	controller := controllerOf(ctx, s, Class(r.Object))
-	if aws.Controls(r.Object, controller) {
+	dialect, whyNot := DialectOf(r.Object, controller)
+	// The finalizer may be left from before the Ingress got a class that has a dialect.
+	if whyNot != "" && aws.Controls(r.Object, controller) {
 		if s.Dialect == AWS {
 			return router.Admission{Dialect: AWS}, nil
 		}
 		return router.Admission{WhyNot: "the AWS Load Balancer Controller serves it, which has no canary Ingress\nGive --ingress-dialect aws to have the Ingress itself edited."}, nil
 	}
-	dialect, whyNot := DialectOf(r.Object, controller)
 	if whyNot != "" {
 		return router.Admission{WhyNot: whyNot + "\nGive --ingress-dialect if it reads nginx's or Alibaba Cloud's annotations, or else --route-script."}, nil
 	}

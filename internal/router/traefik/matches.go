@@ -18,9 +18,9 @@ func priorityOf(rule object) int64 {
 	return cmp.Or(edit.NumberOr(rule, "priority", 0), int64(len(matchOf(rule))))
 }
 
-// suffix is what a copy adds to its original's match.
+// suffix is what a copy adds to its original's match. A condition that is given twice stands once.
 func suffix(m router.Match) string {
-	return " && (" + strings.Join(lists.Map(m, matcher), " && ") + ")"
+	return " && (" + strings.Join(lists.Map(lists.FirstOfEach(m, router.Condition.Key), matcher), " && ") + ")"
 }
 
 // matcher spells a condition in the rule syntax of Traefik 3, whose strings are Go's.

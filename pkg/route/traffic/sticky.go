@@ -25,6 +25,7 @@ func (t Traffic) Combines() bool { return t.Weight != 0 && len(t.Matches) > 0 }
 
 // After returns what t means for a release whose traffic is before. With KeepMatch and no match of its own, it has those
 // of before. Browsers keep their side unless the weight falls: then they are let go under newID, or nothing would come off.
+// So they are when a match is dropped, since its testers have the canary's cookie and are no random sample.
 func (t Traffic) After(before Traffic, newID string) Traffic {
 	if t.KeepMatch && len(t.Matches) == 0 {
 		t.Matches = before.Matches
@@ -32,7 +33,7 @@ func (t Traffic) After(before Traffic, newID string) Traffic {
 	t.KeepMatch = t.KeepMatch && t.Combines()
 	switch {
 	case t.Sticky == nil:
-	case before.Sticky == nil || t.Weight < before.Weight:
+	case before.Sticky == nil || t.Weight < before.Weight || before.Widens(t):
 		t.Sticky = &Sticky{ID: newID}
 	case t.Weight == before.Weight:
 		t.Sticky = before.Sticky
