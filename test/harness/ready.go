@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,27 @@ import (
 // WatchReady follows the app's pods. The function that it returns stops that, and gives the fewest that were ready at
 // any one time, or -1 if the watch ended early.
 func (a *App) WatchReady(ctx context.Context) (fewest func() int, err error) {
+	least := math.MaxInt
+	stop, err := a.followPods(ctx, func(live map[types.UID]*corev1.Pod) {
+		ready := 0
+		for _, pod := range live {
+			if isReady(*pod) {
+				ready++
+			}
+		}
+		least = min(least, ready)
+	})
+	return func() int {
+		if !stop() {
+			return -1
+		}
+		return least
+	}, err
+}
+
+// followPods shows see the app's pods that are not terminating: now, and after each change. stop reports whether the
+// watch lasted until then.
+func (a *App) followPods(ctx context.Context, see func(map[types.UID]*corev1.Pod)) (stop func() bool, err error) {
 	pods, options := a.Kube.CoreV1().Pods(a.Namespace), metav1.ListOptions{LabelSelector: "app=" + Name}
 	list, err := pods.List(ctx, options)
 	if err != nil {
@@ -23,33 +45,33 @@ func (a *App) WatchReady(ctx context.Context) (fewest func() int, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch the pods: %w", err)
 	}
-	ready := map[types.UID]bool{}
-	see := func(pod *corev1.Pod, gone bool) {
-		if delete(ready, pod.UID); !gone && pod.DeletionTimestamp == nil && isReady(*pod) {
-			ready[pod.UID] = true
+	live, ended := map[types.UID]*corev1.Pod{}, make(chan struct{})
+	note := func(pod *corev1.Pod, gone bool) {
+		if delete(live, pod.UID); !gone && pod.DeletionTimestamp == nil {
+			live[pod.UID] = pod
 		}
 	}
 	for i := range list.Items {
-		see(&list.Items[i], false)
+		note(&list.Items[i], false)
 	}
-	least, ended := len(ready), make(chan struct{})
+	see(live)
 	go func() {
 		defer close(ended)
 		for event := range events.ResultChan() {
 			if pod, ok := event.Object.(*corev1.Pod); ok {
-				see(pod, event.Type == watch.Deleted)
-				least = min(least, len(ready))
+				note(pod, event.Type == watch.Deleted)
+				see(live)
 			}
 		}
 	}()
-	return func() int {
+	return func() bool {
 		select {
 		case <-ended:
-			return -1
+			return false
 		default:
 		}
 		events.Stop()
 		<-ended
-		return least
+		return true
 	}, nil
 }
