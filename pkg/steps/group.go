@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
@@ -26,7 +25,7 @@ type group struct {
 	// members is what the records said when they were last read.
 	members release.Members
 
-	mu      sync.Mutex // It guards results, and the log.
+	mu      sync.Mutex // It guards results.
 	results []Result
 }
 
@@ -40,6 +39,9 @@ type wholeStep func(context.Context, *group) (string, error)
 var errAlone = errors.New("the step is for one workload")
 
 func newGroup(opts Options, of release.Group) *group {
+	if opts.Log != nil {
+		opts.Log = &sharedLog{to: opts.Log}
+	}
 	return &group{Group: of, opts: opts, results: make([]Result, len(of.Workloads))}
 }
 
@@ -131,7 +133,7 @@ func (g *group) one(ctx context.Context, i int, do memberStep) error {
 	}
 	opts.Workload, opts.Release, opts.alone = g.Workloads[i], g.ID, true
 	if opts.Log != nil {
-		opts.Log = prefixed{&g.mu, opts.Log, opts.Workload + ": "}
+		opts.Log = editedLog{opts.Log, func(line string) string { return g.Workloads[i] + ": " + line }}
 	}
 	result, err := do(ctx, i, opts)
 	g.mu.Lock()
@@ -213,21 +215,5 @@ func (g *group) attending(ctx context.Context, do func() error) error {
 }
 
 func (g *group) logf(format string, args ...any) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	(&reconcile.Notes{Log: g.opts.Log}).Logf(format, args...)
-}
-
-// prefixed says which workload a line of progress is about.
-type prefixed struct {
-	mu     *sync.Mutex
-	to     io.Writer
-	prefix string
-}
-
-func (p prefixed) Write(line []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	_, err := io.WriteString(p.to, p.prefix+string(line))
-	return len(line), err
 }

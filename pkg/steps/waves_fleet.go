@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -82,7 +81,8 @@ func newFleet(opts Options, waves Waves) (*fleet, error) {
 
 func (f *fleet) add(wave int, target Target) error {
 	m := &site{Target: target, wave: wave, skipped: slices.Contains(f.Skip, target.Name), base: f.opts}
-	m.base.Config, m.base.Namespace, m.base.Log = target.Config, target.Namespace, targetLog{f.log, target}
+	m.base.Config, m.base.Namespace = target.Config, target.Namespace
+	m.base.Log = editedLog{f.log, func(line string) string { return "[" + target.Name + "] " + target.aim(line) }}
 	if m.at.Standing = attempt.Pending; !m.skipped {
 		if err := m.options(attempt.ID(f.id, 999)).validate(); err != nil {
 			return fmt.Errorf("target %s: %w", m.Name, err)
@@ -246,33 +246,6 @@ func (m *site) passed() bool { return m.seen && m.unread == nil && m.at.Standing
 // failedHere reports whether the target's record holds something against the release itself.
 func (m *site) failedHere() bool {
 	return m.unread == nil && slices.Contains([]attempt.Standing{attempt.Refused, attempt.Undone, attempt.Failed}, m.at.Standing)
-}
-
-// sharedLog takes writes from several goroutines.
-type sharedLog struct {
-	mu sync.Mutex
-	to io.Writer
-}
-
-func (l *sharedLog) Write(data []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.to.Write(data)
-}
-
-// targetLog begins each line with a target's name.
-type targetLog struct {
-	to     io.Writer
-	target Target
-}
-
-func (l targetLog) Write(data []byte) (int, error) {
-	var text strings.Builder
-	for line := range strings.Lines(l.target.aim(string(data))) {
-		text.WriteString("[" + l.target.Name + "] " + line)
-	}
-	_, err := io.WriteString(l.to, text.String())
-	return len(data), err
 }
 
 var (
