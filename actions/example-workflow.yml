@@ -20,6 +20,8 @@ on:
     secrets:
       KUBECONFIG:
         required: false
+      CANARY_STEP_NOTIFY:
+        required: false
 permissions:
   contents: read
 # One release of the workload at a time, its rollback included.
@@ -48,6 +50,7 @@ jobs:
         with:
           command: stage
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          notify: ${{ secrets.CANARY_STEP_NOTIFY }}
           release: ${{ needs.id.outputs.release }}
           workload: deployment/web
           namespace: shop
@@ -76,6 +79,7 @@ jobs:
         with:
           command: stage
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          notify: ${{ secrets.CANARY_STEP_NOTIFY }}
           release: ${{ needs.id.outputs.release }}
           workload: deployment/web
           namespace: shop
@@ -90,6 +94,7 @@ jobs:
         with:
           command: finalize
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          notify: ${{ secrets.CANARY_STEP_NOTIFY }}
           release: ${{ needs.id.outputs.release }}
           workload: deployment/web
           namespace: shop
@@ -104,6 +109,7 @@ jobs:
         with:
           command: abort
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          notify: ${{ secrets.CANARY_STEP_NOTIFY }}
           release: ${{ needs.id.outputs.release }}
           workload: deployment/web
           namespace: shop

@@ -68,6 +68,13 @@ rules:
   - apiGroups: [networking.istio.io]
     resources: [virtualservices, destinationrules]
     verbs: [get, list, watch, patch]
+  - apiGroups: [traefik.io]
+    resources: [ingressroutes]
+    verbs: [get, list, watch, patch]
+  # Optional: the requests of --load-path, which go to the pods through the API server. See docs/load.md.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
   # Optional: policies, to see that they cover the canary, and to copy those that may be. See docs/copies.md.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [backendtlspolicies]
@@ -139,6 +146,13 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [podmonitors]
     verbs: [list]
+  # Optional: the Job of a check, and its log. See docs/checks.md.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, create, delete]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -19,15 +19,18 @@ spec:
       - {name: settle, value: "", description: "How long to wait between taking the traffic off pods and deleting them. If empty: 3s; 5s for an Ingress or a mesh, 1m for a cloud load balancer's Gateway."}
       - {name: max-load, value: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
       - {name: ttl, value: 1h, description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
+      - {name: notify, value: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
       - {name: pushgateway, value: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
       - {name: image, value: "", description: 'The container image of the new revision. One [CONTAINER=]REF on each line.'}
       - {name: manifest, value: "", description: "A manifest with the workload's new pod template, such as the output of helm template; - is standard input."}
+      - {name: keep-match, value: "", description: 'Keep matching requests on the canary, and apply the weight to the others. true or false.'}
+      - {name: sticky, value: "", description: 'Keep each browser on the version that the weight first gave it, with a cookie. true or false.'}
       - {name: style, value: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
       - {name: max-surge, value: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
       - {name: prestart, value: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
       - {name: allow-overlap, value: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
       - {name: partition-means, value: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
-      - {name: ingress-dialect, value: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
+      - {name: ingress-dialect, value: "", description: "The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud's, and aws that of the AWS Load Balancer Controller. If empty: by the Ingress's class."}
       - {name: route-script, value: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
       - {name: failure-threshold, value: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
       - {name: canary-label, value: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
@@ -39,16 +42,19 @@ spec:
       - {name: rollback, value: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
       - {name: pause, value: "", description: How long to pause at the end of the stage.}
       - {name: member, value: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
-      - {name: duration, value: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, else 1m.'}
+      - {name: duration, value: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
       - {name: min-duration, value: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
       - {name: interval, value: "", description: 'The time between measurements. If empty: 5s.'}
       - {name: on-fail, value: "", description: 'What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). If empty: cut.'}
+      - {name: on-inconclusive, value: "", description: 'What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). If empty: stop.'}
+      - {name: inconclusive-timeout, value: "", description: 'How long an inconclusive verification waits for approval before that counts as refused. If empty: 1h.'}
       - {name: report, value: "", description: 'A report file to write. Its extension sets the format: .md for Markdown, .xml for JUnit, or .html. One FILE on each line.'}
       - {name: checks, value: "", description: A YAML file of named checks; - is standard input.}
       - {name: prometheus, value: "", description: 'The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose.'}
+      - {name: source, value: "", description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint.'}
       - {name: preset, value: "", description: "Compare error rates using this proxy's metrics. With slower-than, also compare latency."}
-      - {name: requests, value: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable."}
-      - {name: errors, value: "", description: A selector for the counters of failed requests.}
+      - {name: requests, value: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them."}
+      - {name: errors, value: "", description: 'A selector for the counters of failed requests. With source, a query that counts them.'}
       - {name: latency, value: "", description: "A histogram of request durations, used to compare the canary's share of slow requests with stable."}
       - {name: slower-than, value: "", description: The duration above which a request is slow. It must be a bucket boundary of the histogram.}
       - {name: pod-label, value: "", description: "The metric label that holds the pod's name. If empty: pod."}
@@ -59,9 +65,17 @@ spec:
       - {name: limit, value: "", description: 'The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. If empty: 5%.'}
       - {name: alpha, value: "", description: 'The accepted probability of a false failure, and of a false pass. If empty: 0.05.'}
       - {name: warm-up, value: "", description: 'The initial period in which only a very high error rate fails the canary. If empty: 10s.'}
-      - {name: query, value: "", description: A PromQL query. Every series that it returns must stay between min and max.}
+      - {name: query, value: "", description: 'A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions.'}
       - {name: max, value: "", description: The highest value of the query that passes.}
       - {name: min, value: "", description: The lowest value of the query that passes.}
+      - {name: success-condition, value: "", description: "An expression over the query's result that must be true for a measurement to pass."}
+      - {name: failure-condition, value: "", description: "An expression over the query's result that fails a measurement if it is true."}
+      - {name: failure-limit, value: "", description: 'How many measurements of the query may fail before the check does. If empty: 0.'}
+      - {name: source-header, value: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
+      - {name: source-delay, value: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
+      - {name: source-bucket, value: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+      - {name: prometheus-auth, value: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
+      - {name: prometheus-token-url, value: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
       - {name: prometheus-token-file, value: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
       - {name: prometheus-header, value: "", description: A header to send to Prometheus. One NAME=VALUE on each line.}
       - {name: prometheus-user, value: "", description: The user name for basic authentication.}
@@ -69,6 +83,12 @@ spec:
       - {name: prometheus-ca, value: "", description: A PEM file with the CA certificates to trust for Prometheus.}
       - {name: prometheus-cert, value: "", description: A PEM file with a client certificate for Prometheus.}
       - {name: prometheus-key, value: "", description: A PEM file with the key of the client certificate.}
+      - {name: load-path, value: "", description: 'A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. One PATH on each line.'}
+      - {name: load-file, value: "", description: 'A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status.'}
+      - {name: load-rate, value: "", description: 'The requests a second that the load check sends to each side, from 1 to 200. If empty: 20.'}
+      - {name: load-port, value: "", description: "The number or name of the container port for the load check. Prefix it with https: for TLS. If empty: the Service's target port."}
+      - {name: load-header, value: "", description: A header to send with each request of the load check. One NAME=VALUE on each line.}
+      - {name: load-writes, value: "", description: 'Allow the load check to send methods other than GET, which both sides carry out. true or false.'}
       - {name: probe-url, value: "", description: A URL to probe with a GET at each measurement.}
       - {name: probe-host, value: "", description: The Host header of the probe.}
       - {name: probe-header, value: "", description: A header to send with the probe. One NAME=VALUE on each line.}
@@ -76,6 +96,7 @@ spec:
       - {name: expect-body, value: "", description: "Text that the body of the probe's response must contain."}
       - {name: webhook, value: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
       - {name: webhook-header, value: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+      - {name: job, value: "", description: 'The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails.'}
       - {name: first-weight, value: "20", description: "The new pods' percentage of the traffic at the first weighted stage."}
       - {name: second-weight, value: "50", description: "The new pods' percentage of the traffic at the second weighted stage."}
       - {name: files-configmap, value: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
@@ -99,11 +120,14 @@ spec:
                 - {name: settle, value: '{{workflow.parameters.settle}}'}
                 - {name: max-load, value: '{{workflow.parameters.max-load}}'}
                 - {name: ttl, value: '{{workflow.parameters.ttl}}'}
+                - {name: notify, value: '{{workflow.parameters.notify}}'}
                 - {name: pushgateway, value: '{{workflow.parameters.pushgateway}}'}
                 - {name: files-configmap, value: '{{workflow.parameters.files-configmap}}'}
                 - {name: files-secret, value: '{{workflow.parameters.files-secret}}'}
                 - {name: env-secret, value: '{{workflow.parameters.env-secret}}'}
                 - {name: weight, value: '{{workflow.parameters.second-weight}}'}
+                - {name: keep-match, value: '{{workflow.parameters.keep-match}}'}
+                - {name: sticky, value: '{{workflow.parameters.sticky}}'}
                 - {name: style, value: '{{workflow.parameters.style}}'}
                 - {name: max-surge, value: '{{workflow.parameters.max-surge}}'}
                 - {name: prestart, value: '{{workflow.parameters.prestart}}'}
@@ -125,9 +149,12 @@ spec:
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}
                 - {name: on-fail, value: '{{workflow.parameters.on-fail}}'}
+                - {name: on-inconclusive, value: '{{workflow.parameters.on-inconclusive}}'}
+                - {name: inconclusive-timeout, value: '{{workflow.parameters.inconclusive-timeout}}'}
                 - {name: report, value: '{{workflow.parameters.report}}'}
                 - {name: checks, value: '{{workflow.parameters.checks}}'}
                 - {name: prometheus, value: '{{workflow.parameters.prometheus}}'}
+                - {name: source, value: '{{workflow.parameters.source}}'}
                 - {name: preset, value: '{{workflow.parameters.preset}}'}
                 - {name: requests, value: '{{workflow.parameters.requests}}'}
                 - {name: errors, value: '{{workflow.parameters.errors}}'}
@@ -144,6 +171,14 @@ spec:
                 - {name: query, value: '{{workflow.parameters.query}}'}
                 - {name: max, value: '{{workflow.parameters.max}}'}
                 - {name: min, value: '{{workflow.parameters.min}}'}
+                - {name: success-condition, value: '{{workflow.parameters.success-condition}}'}
+                - {name: failure-condition, value: '{{workflow.parameters.failure-condition}}'}
+                - {name: failure-limit, value: '{{workflow.parameters.failure-limit}}'}
+                - {name: source-header, value: '{{workflow.parameters.source-header}}'}
+                - {name: source-delay, value: '{{workflow.parameters.source-delay}}'}
+                - {name: source-bucket, value: '{{workflow.parameters.source-bucket}}'}
+                - {name: prometheus-auth, value: '{{workflow.parameters.prometheus-auth}}'}
+                - {name: prometheus-token-url, value: '{{workflow.parameters.prometheus-token-url}}'}
                 - {name: prometheus-token-file, value: '{{workflow.parameters.prometheus-token-file}}'}
                 - {name: prometheus-header, value: '{{workflow.parameters.prometheus-header}}'}
                 - {name: prometheus-user, value: '{{workflow.parameters.prometheus-user}}'}
@@ -151,6 +186,12 @@ spec:
                 - {name: prometheus-ca, value: '{{workflow.parameters.prometheus-ca}}'}
                 - {name: prometheus-cert, value: '{{workflow.parameters.prometheus-cert}}'}
                 - {name: prometheus-key, value: '{{workflow.parameters.prometheus-key}}'}
+                - {name: load-path, value: '{{workflow.parameters.load-path}}'}
+                - {name: load-file, value: '{{workflow.parameters.load-file}}'}
+                - {name: load-rate, value: '{{workflow.parameters.load-rate}}'}
+                - {name: load-port, value: '{{workflow.parameters.load-port}}'}
+                - {name: load-header, value: '{{workflow.parameters.load-header}}'}
+                - {name: load-writes, value: '{{workflow.parameters.load-writes}}'}
                 - {name: probe-url, value: '{{workflow.parameters.probe-url}}'}
                 - {name: probe-host, value: '{{workflow.parameters.probe-host}}'}
                 - {name: probe-header, value: '{{workflow.parameters.probe-header}}'}
@@ -158,6 +199,7 @@ spec:
                 - {name: expect-body, value: '{{workflow.parameters.expect-body}}'}
                 - {name: webhook, value: '{{workflow.parameters.webhook}}'}
                 - {name: webhook-header, value: '{{workflow.parameters.webhook-header}}'}
+                - {name: job, value: '{{workflow.parameters.job}}'}
                 - {name: verify, value: "true"}
                 - {name: plan-id, value: canary-step-weighted}
                 - {name: step, value: 2/2}
@@ -175,6 +217,7 @@ spec:
                 - {name: settle, value: '{{workflow.parameters.settle}}'}
                 - {name: max-load, value: '{{workflow.parameters.max-load}}'}
                 - {name: ttl, value: '{{workflow.parameters.ttl}}'}
+                - {name: notify, value: '{{workflow.parameters.notify}}'}
                 - {name: pushgateway, value: '{{workflow.parameters.pushgateway}}'}
                 - {name: files-configmap, value: '{{workflow.parameters.files-configmap}}'}
                 - {name: files-secret, value: '{{workflow.parameters.files-secret}}'}
@@ -198,11 +241,14 @@ spec:
                 - {name: settle, value: '{{workflow.parameters.settle}}'}
                 - {name: max-load, value: '{{workflow.parameters.max-load}}'}
                 - {name: ttl, value: '{{workflow.parameters.ttl}}'}
+                - {name: notify, value: '{{workflow.parameters.notify}}'}
                 - {name: pushgateway, value: '{{workflow.parameters.pushgateway}}'}
                 - {name: files-configmap, value: '{{workflow.parameters.files-configmap}}'}
                 - {name: files-secret, value: '{{workflow.parameters.files-secret}}'}
                 - {name: env-secret, value: '{{workflow.parameters.env-secret}}'}
                 - {name: weight, value: '{{workflow.parameters.first-weight}}'}
+                - {name: keep-match, value: '{{workflow.parameters.keep-match}}'}
+                - {name: sticky, value: '{{workflow.parameters.sticky}}'}
                 - {name: style, value: '{{workflow.parameters.style}}'}
                 - {name: max-surge, value: '{{workflow.parameters.max-surge}}'}
                 - {name: prestart, value: '{{workflow.parameters.prestart}}'}
@@ -224,9 +270,12 @@ spec:
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}
                 - {name: on-fail, value: '{{workflow.parameters.on-fail}}'}
+                - {name: on-inconclusive, value: '{{workflow.parameters.on-inconclusive}}'}
+                - {name: inconclusive-timeout, value: '{{workflow.parameters.inconclusive-timeout}}'}
                 - {name: report, value: '{{workflow.parameters.report}}'}
                 - {name: checks, value: '{{workflow.parameters.checks}}'}
                 - {name: prometheus, value: '{{workflow.parameters.prometheus}}'}
+                - {name: source, value: '{{workflow.parameters.source}}'}
                 - {name: preset, value: '{{workflow.parameters.preset}}'}
                 - {name: requests, value: '{{workflow.parameters.requests}}'}
                 - {name: errors, value: '{{workflow.parameters.errors}}'}
@@ -243,6 +292,14 @@ spec:
                 - {name: query, value: '{{workflow.parameters.query}}'}
                 - {name: max, value: '{{workflow.parameters.max}}'}
                 - {name: min, value: '{{workflow.parameters.min}}'}
+                - {name: success-condition, value: '{{workflow.parameters.success-condition}}'}
+                - {name: failure-condition, value: '{{workflow.parameters.failure-condition}}'}
+                - {name: failure-limit, value: '{{workflow.parameters.failure-limit}}'}
+                - {name: source-header, value: '{{workflow.parameters.source-header}}'}
+                - {name: source-delay, value: '{{workflow.parameters.source-delay}}'}
+                - {name: source-bucket, value: '{{workflow.parameters.source-bucket}}'}
+                - {name: prometheus-auth, value: '{{workflow.parameters.prometheus-auth}}'}
+                - {name: prometheus-token-url, value: '{{workflow.parameters.prometheus-token-url}}'}
                 - {name: prometheus-token-file, value: '{{workflow.parameters.prometheus-token-file}}'}
                 - {name: prometheus-header, value: '{{workflow.parameters.prometheus-header}}'}
                 - {name: prometheus-user, value: '{{workflow.parameters.prometheus-user}}'}
@@ -250,6 +307,12 @@ spec:
                 - {name: prometheus-ca, value: '{{workflow.parameters.prometheus-ca}}'}
                 - {name: prometheus-cert, value: '{{workflow.parameters.prometheus-cert}}'}
                 - {name: prometheus-key, value: '{{workflow.parameters.prometheus-key}}'}
+                - {name: load-path, value: '{{workflow.parameters.load-path}}'}
+                - {name: load-file, value: '{{workflow.parameters.load-file}}'}
+                - {name: load-rate, value: '{{workflow.parameters.load-rate}}'}
+                - {name: load-port, value: '{{workflow.parameters.load-port}}'}
+                - {name: load-header, value: '{{workflow.parameters.load-header}}'}
+                - {name: load-writes, value: '{{workflow.parameters.load-writes}}'}
                 - {name: probe-url, value: '{{workflow.parameters.probe-url}}'}
                 - {name: probe-host, value: '{{workflow.parameters.probe-host}}'}
                 - {name: probe-header, value: '{{workflow.parameters.probe-header}}'}
@@ -257,6 +320,7 @@ spec:
                 - {name: expect-body, value: '{{workflow.parameters.expect-body}}'}
                 - {name: webhook, value: '{{workflow.parameters.webhook}}'}
                 - {name: webhook-header, value: '{{workflow.parameters.webhook-header}}'}
+                - {name: job, value: '{{workflow.parameters.job}}'}
                 - {name: verify, value: "true"}
                 - {name: plan-id, value: canary-step-weighted}
                 - {name: step, value: 1/2}
@@ -280,6 +344,7 @@ spec:
                 - {name: settle, value: '{{workflow.parameters.settle}}'}
                 - {name: max-load, value: '{{workflow.parameters.max-load}}'}
                 - {name: ttl, value: '{{workflow.parameters.ttl}}'}
+                - {name: notify, value: '{{workflow.parameters.notify}}'}
                 - {name: pushgateway, value: '{{workflow.parameters.pushgateway}}'}
                 - {name: files-configmap, value: '{{workflow.parameters.files-configmap}}'}
                 - {name: files-secret, value: '{{workflow.parameters.files-secret}}'}

@@ -11,13 +11,15 @@ spec:
         parameters:
           - {name: replicas, default: "", description: "The number of canary replicas, or a percentage of the workload's replicas, rounded up. If empty: the weight, as a percentage."}
           - {name: weight, default: "", description: Also route this percentage of the traffic to the canary.}
+          - {name: keep-match, default: "", description: 'Keep matching requests on the canary, and apply the weight to the others. true or false.'}
+          - {name: sticky, default: "", description: 'Keep each browser on the version that the weight first gave it, with a cookie. true or false.'}
           - {name: traffic, default: "", description: 'When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). If empty: isolate where there is a route.'}
           - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
           - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
           - {name: prestart, default: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
           - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: partition-means, default: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
-          - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
+          - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud's, and aws that of the AWS Load Balancer Controller. If empty: by the Ingress's class."}
           - {name: route-script, default: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
           - {name: failure-threshold, default: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
           - {name: canary-label, default: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
@@ -45,6 +47,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -59,6 +62,8 @@ spec:
           - --results-dir=/results
           - "--replicas={{=replace(inputs.parameters['replicas'], '$', '$$')}}"
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
+          - "--keep-match={{=replace(inputs.parameters['keep-match'], '$', '$$')}}"
+          - "--sticky={{=replace(inputs.parameters['sticky'], '$', '$$')}}"
           - "--traffic={{=replace(inputs.parameters['traffic'], '$', '$$')}}"
           - "--style={{=replace(inputs.parameters['style'], '$', '$$')}}"
           - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
@@ -93,6 +98,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -165,6 +171,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -193,6 +200,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -251,13 +259,15 @@ spec:
         parameters:
           - {name: replicas, default: "", description: "The number of canary replicas, or a percentage of the workload's replicas, rounded up. If empty: the weight, as a percentage."}
           - {name: weight, default: "", description: Also route this percentage of the traffic to the canary.}
+          - {name: keep-match, default: "", description: 'Keep matching requests on the canary, and apply the weight to the others. true or false.'}
+          - {name: sticky, default: "", description: 'Keep each browser on the version that the weight first gave it, with a cookie. true or false.'}
           - {name: traffic, default: "", description: 'When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). If empty: isolate where there is a route.'}
           - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
           - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
           - {name: prestart, default: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
           - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: partition-means, default: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
-          - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
+          - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud's, and aws that of the AWS Load Balancer Controller. If empty: by the Ingress's class."}
           - {name: route-script, default: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
           - {name: failure-threshold, default: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
           - {name: canary-label, default: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
@@ -283,6 +293,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -297,6 +308,8 @@ spec:
           - --results-dir=/results
           - "--replicas={{=replace(inputs.parameters['replicas'], '$', '$$')}}"
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
+          - "--keep-match={{=replace(inputs.parameters['keep-match'], '$', '$$')}}"
+          - "--sticky={{=replace(inputs.parameters['sticky'], '$', '$$')}}"
           - "--traffic={{=replace(inputs.parameters['traffic'], '$', '$$')}}"
           - "--style={{=replace(inputs.parameters['style'], '$', '$$')}}"
           - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
@@ -329,6 +342,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -386,6 +400,8 @@ spec:
       inputs:
         parameters:
           - {name: weight, default: "", description: The percentage of the traffic to route to the canary.}
+          - {name: keep-match, default: "", description: 'Keep matching requests on the canary, and apply the weight to the others. true or false.'}
+          - {name: sticky, default: "", description: 'Keep each browser on the version that the weight first gave it, with a cookie. true or false.'}
           - {name: probe-url, default: "", description: A URL behind the route. The step returns only when requests to it show the new routing.}
           - {name: probe-host, default: "", description: The Host header of the probe.}
           - {name: probe-header, default: "", description: A header to send with the probe. One NAME=VALUE on each line.}
@@ -401,6 +417,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -414,6 +431,8 @@ spec:
           - set-weight
           - --results-dir=/results
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
+          - "--keep-match={{=replace(inputs.parameters['keep-match'], '$', '$$')}}"
+          - "--sticky={{=replace(inputs.parameters['sticky'], '$', '$$')}}"
           - "--probe-url={{=replace(inputs.parameters['probe-url'], '$', '$$')}}"
           - "--probe-host={{=replace(inputs.parameters['probe-host'], '$', '$$')}}"
           - "--probe-header={{=replace(inputs.parameters['probe-header'], '$', '$$')}}"
@@ -429,6 +448,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -508,6 +528,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -543,6 +564,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -612,6 +634,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -637,6 +660,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -693,16 +717,19 @@ spec:
     - name: verify
       inputs:
         parameters:
-          - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, else 1m.'}
+          - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
           - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
           - {name: interval, default: "", description: 'The time between measurements. If empty: 5s.'}
           - {name: on-fail, default: "", description: 'What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). If empty: cut.'}
+          - {name: on-inconclusive, default: "", description: 'What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). If empty: stop.'}
+          - {name: inconclusive-timeout, default: "", description: 'How long an inconclusive verification waits for approval before that counts as refused. If empty: 1h.'}
           - {name: report, default: "", description: 'A report file to write. Its extension sets the format: .md for Markdown, .xml for JUnit, or .html. One FILE on each line.'}
           - {name: checks, default: "", description: A YAML file of named checks; - is standard input.}
           - {name: prometheus, default: "", description: 'The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose.'}
+          - {name: source, default: "", description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint.'}
           - {name: preset, default: "", description: "Compare error rates using this proxy's metrics. With slower-than, also compare latency."}
-          - {name: requests, default: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable."}
-          - {name: errors, default: "", description: A selector for the counters of failed requests.}
+          - {name: requests, default: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them."}
+          - {name: errors, default: "", description: 'A selector for the counters of failed requests. With source, a query that counts them.'}
           - {name: latency, default: "", description: "A histogram of request durations, used to compare the canary's share of slow requests with stable."}
           - {name: slower-than, default: "", description: The duration above which a request is slow. It must be a bucket boundary of the histogram.}
           - {name: pod-label, default: "", description: "The metric label that holds the pod's name. If empty: pod."}
@@ -713,9 +740,17 @@ spec:
           - {name: limit, default: "", description: 'The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. If empty: 5%.'}
           - {name: alpha, default: "", description: 'The accepted probability of a false failure, and of a false pass. If empty: 0.05.'}
           - {name: warm-up, default: "", description: 'The initial period in which only a very high error rate fails the canary. If empty: 10s.'}
-          - {name: query, default: "", description: A PromQL query. Every series that it returns must stay between min and max.}
+          - {name: query, default: "", description: 'A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions.'}
           - {name: max, default: "", description: The highest value of the query that passes.}
           - {name: min, default: "", description: The lowest value of the query that passes.}
+          - {name: success-condition, default: "", description: "An expression over the query's result that must be true for a measurement to pass."}
+          - {name: failure-condition, default: "", description: "An expression over the query's result that fails a measurement if it is true."}
+          - {name: failure-limit, default: "", description: 'How many measurements of the query may fail before the check does. If empty: 0.'}
+          - {name: source-header, default: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
+          - {name: source-delay, default: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
+          - {name: source-bucket, default: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+          - {name: prometheus-auth, default: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
+          - {name: prometheus-token-url, default: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
           - {name: prometheus-token-file, default: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
           - {name: prometheus-header, default: "", description: A header to send to Prometheus. One NAME=VALUE on each line.}
           - {name: prometheus-user, default: "", description: The user name for basic authentication.}
@@ -723,6 +758,12 @@ spec:
           - {name: prometheus-ca, default: "", description: A PEM file with the CA certificates to trust for Prometheus.}
           - {name: prometheus-cert, default: "", description: A PEM file with a client certificate for Prometheus.}
           - {name: prometheus-key, default: "", description: A PEM file with the key of the client certificate.}
+          - {name: load-path, default: "", description: 'A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. One PATH on each line.'}
+          - {name: load-file, default: "", description: 'A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status.'}
+          - {name: load-rate, default: "", description: 'The requests a second that the load check sends to each side, from 1 to 200. If empty: 20.'}
+          - {name: load-port, default: "", description: "The number or name of the container port for the load check. Prefix it with https: for TLS. If empty: the Service's target port."}
+          - {name: load-header, default: "", description: A header to send with each request of the load check. One NAME=VALUE on each line.}
+          - {name: load-writes, default: "", description: 'Allow the load check to send methods other than GET, which both sides carry out. true or false.'}
           - {name: probe-url, default: "", description: A URL to probe with a GET at each measurement.}
           - {name: probe-host, default: "", description: The Host header of the probe.}
           - {name: probe-header, default: "", description: A header to send with the probe. One NAME=VALUE on each line.}
@@ -730,6 +771,7 @@ spec:
           - {name: expect-body, default: "", description: "Text that the body of the probe's response must contain."}
           - {name: webhook, default: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
           - {name: webhook-header, default: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+          - {name: job, default: "", description: 'The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -741,6 +783,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -757,9 +800,12 @@ spec:
           - "--min-duration={{=replace(inputs.parameters['min-duration'], '$', '$$')}}"
           - "--interval={{=replace(inputs.parameters['interval'], '$', '$$')}}"
           - "--on-fail={{=replace(inputs.parameters['on-fail'], '$', '$$')}}"
+          - "--on-inconclusive={{=replace(inputs.parameters['on-inconclusive'], '$', '$$')}}"
+          - "--inconclusive-timeout={{=replace(inputs.parameters['inconclusive-timeout'], '$', '$$')}}"
           - "--report={{=replace(inputs.parameters['report'], '$', '$$')}}"
           - "--checks={{=replace(inputs.parameters['checks'], '$', '$$')}}"
           - "--prometheus={{=replace(inputs.parameters['prometheus'], '$', '$$')}}"
+          - "--source={{=replace(inputs.parameters['source'], '$', '$$')}}"
           - "--preset={{=replace(inputs.parameters['preset'], '$', '$$')}}"
           - "--requests={{=replace(inputs.parameters['requests'], '$', '$$')}}"
           - "--errors={{=replace(inputs.parameters['errors'], '$', '$$')}}"
@@ -776,6 +822,14 @@ spec:
           - "--query={{=replace(inputs.parameters['query'], '$', '$$')}}"
           - "--max={{=replace(inputs.parameters['max'], '$', '$$')}}"
           - "--min={{=replace(inputs.parameters['min'], '$', '$$')}}"
+          - "--success-condition={{=replace(inputs.parameters['success-condition'], '$', '$$')}}"
+          - "--failure-condition={{=replace(inputs.parameters['failure-condition'], '$', '$$')}}"
+          - "--failure-limit={{=replace(inputs.parameters['failure-limit'], '$', '$$')}}"
+          - "--source-header={{=replace(inputs.parameters['source-header'], '$', '$$')}}"
+          - "--source-delay={{=replace(inputs.parameters['source-delay'], '$', '$$')}}"
+          - "--source-bucket={{=replace(inputs.parameters['source-bucket'], '$', '$$')}}"
+          - "--prometheus-auth={{=replace(inputs.parameters['prometheus-auth'], '$', '$$')}}"
+          - "--prometheus-token-url={{=replace(inputs.parameters['prometheus-token-url'], '$', '$$')}}"
           - "--prometheus-token-file={{=replace(inputs.parameters['prometheus-token-file'], '$', '$$')}}"
           - "--prometheus-header={{=replace(inputs.parameters['prometheus-header'], '$', '$$')}}"
           - "--prometheus-user={{=replace(inputs.parameters['prometheus-user'], '$', '$$')}}"
@@ -783,6 +837,12 @@ spec:
           - "--prometheus-ca={{=replace(inputs.parameters['prometheus-ca'], '$', '$$')}}"
           - "--prometheus-cert={{=replace(inputs.parameters['prometheus-cert'], '$', '$$')}}"
           - "--prometheus-key={{=replace(inputs.parameters['prometheus-key'], '$', '$$')}}"
+          - "--load-path={{=replace(inputs.parameters['load-path'], '$', '$$')}}"
+          - "--load-file={{=replace(inputs.parameters['load-file'], '$', '$$')}}"
+          - "--load-rate={{=replace(inputs.parameters['load-rate'], '$', '$$')}}"
+          - "--load-port={{=replace(inputs.parameters['load-port'], '$', '$$')}}"
+          - "--load-header={{=replace(inputs.parameters['load-header'], '$', '$$')}}"
+          - "--load-writes={{=replace(inputs.parameters['load-writes'], '$', '$$')}}"
           - "--probe-url={{=replace(inputs.parameters['probe-url'], '$', '$$')}}"
           - "--probe-host={{=replace(inputs.parameters['probe-host'], '$', '$$')}}"
           - "--probe-header={{=replace(inputs.parameters['probe-header'], '$', '$$')}}"
@@ -790,6 +850,7 @@ spec:
           - "--expect-body={{=replace(inputs.parameters['expect-body'], '$', '$$')}}"
           - "--webhook={{=replace(inputs.parameters['webhook'], '$', '$$')}}"
           - "--webhook-header={{=replace(inputs.parameters['webhook-header'], '$', '$$')}}"
+          - "--job={{=replace(inputs.parameters['job'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -801,6 +862,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -861,13 +923,15 @@ spec:
         parameters:
           - {name: replicas, default: "", description: "The number of canary replicas, or a percentage of the workload's replicas, rounded up. If empty: the weight, as a percentage."}
           - {name: weight, default: "", description: Also route this percentage of the traffic to the canary.}
+          - {name: keep-match, default: "", description: 'Keep matching requests on the canary, and apply the weight to the others. true or false.'}
+          - {name: sticky, default: "", description: 'Keep each browser on the version that the weight first gave it, with a cookie. true or false.'}
           - {name: traffic, default: "", description: 'When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). If empty: isolate where there is a route.'}
           - {name: style, default: "", description: "How pods are updated: a second Deployment runs beside the stable pods (canary), the Deployment keeps the added pods at the promotion (surge), some stable pods are replaced (partition), or a CollaSet's pods are chosen by label (label). If empty: canary for a Deployment, label for a CollaSet, else partition."}
           - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
           - {name: prestart, default: "", description: 'The size of the next batch. Its pods start once this batch has its traffic, and share that traffic.'}
           - {name: allow-overlap, default: "", description: "Let two versions run together, although the Deployment's strategy is Recreate. true or false."}
           - {name: partition-means, default: "", description: "Whether a CollaSet's partition counts the updated pods or those that are kept. If empty: what the cluster's schema says."}
-          - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. If empty: by the Ingress's class."}
+          - {name: ingress-dialect, default: "", description: "The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud's, and aws that of the AWS Load Balancer Controller. If empty: by the Ingress's class."}
           - {name: route-script, default: "", description: 'A Lua script that edits an Ingress, or a route of a kind that is not built in. One [KIND=]FILE on each line.'}
           - {name: failure-threshold, default: "", description: 'The number or percentage of canary pods that may stay unready. If empty: 0.'}
           - {name: canary-label, default: "", description: A label to add to the canary pods only. One KEY=VALUE on each line.}
@@ -895,16 +959,19 @@ spec:
           - {name: plan-id, default: "", description: The id of the plan that the stage belongs to.}
           - {name: step, default: "", description: The position of the stage in its plan. A stage that the release has already passed is skipped.}
           - {name: member, default: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
-          - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, else 1m.'}
+          - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
           - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
           - {name: interval, default: "", description: 'The time between measurements. If empty: 5s.'}
           - {name: on-fail, default: "", description: 'What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). If empty: cut.'}
+          - {name: on-inconclusive, default: "", description: 'What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). If empty: stop.'}
+          - {name: inconclusive-timeout, default: "", description: 'How long an inconclusive verification waits for approval before that counts as refused. If empty: 1h.'}
           - {name: report, default: "", description: 'A report file to write. Its extension sets the format: .md for Markdown, .xml for JUnit, or .html. One FILE on each line.'}
           - {name: checks, default: "", description: A YAML file of named checks; - is standard input.}
           - {name: prometheus, default: "", description: 'The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose.'}
+          - {name: source, default: "", description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint.'}
           - {name: preset, default: "", description: "Compare error rates using this proxy's metrics. With slower-than, also compare latency."}
-          - {name: requests, default: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable."}
-          - {name: errors, default: "", description: A selector for the counters of failed requests.}
+          - {name: requests, default: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them."}
+          - {name: errors, default: "", description: 'A selector for the counters of failed requests. With source, a query that counts them.'}
           - {name: latency, default: "", description: "A histogram of request durations, used to compare the canary's share of slow requests with stable."}
           - {name: slower-than, default: "", description: The duration above which a request is slow. It must be a bucket boundary of the histogram.}
           - {name: pod-label, default: "", description: "The metric label that holds the pod's name. If empty: pod."}
@@ -915,9 +982,17 @@ spec:
           - {name: limit, default: "", description: 'The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. If empty: 5%.'}
           - {name: alpha, default: "", description: 'The accepted probability of a false failure, and of a false pass. If empty: 0.05.'}
           - {name: warm-up, default: "", description: 'The initial period in which only a very high error rate fails the canary. If empty: 10s.'}
-          - {name: query, default: "", description: A PromQL query. Every series that it returns must stay between min and max.}
+          - {name: query, default: "", description: 'A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions.'}
           - {name: max, default: "", description: The highest value of the query that passes.}
           - {name: min, default: "", description: The lowest value of the query that passes.}
+          - {name: success-condition, default: "", description: "An expression over the query's result that must be true for a measurement to pass."}
+          - {name: failure-condition, default: "", description: "An expression over the query's result that fails a measurement if it is true."}
+          - {name: failure-limit, default: "", description: 'How many measurements of the query may fail before the check does. If empty: 0.'}
+          - {name: source-header, default: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
+          - {name: source-delay, default: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
+          - {name: source-bucket, default: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+          - {name: prometheus-auth, default: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
+          - {name: prometheus-token-url, default: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
           - {name: prometheus-token-file, default: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
           - {name: prometheus-header, default: "", description: A header to send to Prometheus. One NAME=VALUE on each line.}
           - {name: prometheus-user, default: "", description: The user name for basic authentication.}
@@ -925,6 +1000,12 @@ spec:
           - {name: prometheus-ca, default: "", description: A PEM file with the CA certificates to trust for Prometheus.}
           - {name: prometheus-cert, default: "", description: A PEM file with a client certificate for Prometheus.}
           - {name: prometheus-key, default: "", description: A PEM file with the key of the client certificate.}
+          - {name: load-path, default: "", description: 'A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. One PATH on each line.'}
+          - {name: load-file, default: "", description: 'A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status.'}
+          - {name: load-rate, default: "", description: 'The requests a second that the load check sends to each side, from 1 to 200. If empty: 20.'}
+          - {name: load-port, default: "", description: "The number or name of the container port for the load check. Prefix it with https: for TLS. If empty: the Service's target port."}
+          - {name: load-header, default: "", description: A header to send with each request of the load check. One NAME=VALUE on each line.}
+          - {name: load-writes, default: "", description: 'Allow the load check to send methods other than GET, which both sides carry out. true or false.'}
           - {name: probe-url, default: "", description: A URL to probe with a GET at each measurement.}
           - {name: probe-host, default: "", description: The Host header of the probe.}
           - {name: probe-header, default: "", description: A header to send with the probe. One NAME=VALUE on each line.}
@@ -932,6 +1013,7 @@ spec:
           - {name: expect-body, default: "", description: "Text that the body of the probe's response must contain."}
           - {name: webhook, default: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
           - {name: webhook-header, default: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+          - {name: job, default: "", description: 'The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -943,6 +1025,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -957,6 +1040,8 @@ spec:
           - --results-dir=/results
           - "--replicas={{=replace(inputs.parameters['replicas'], '$', '$$')}}"
           - "--weight={{=replace(inputs.parameters['weight'], '$', '$$')}}"
+          - "--keep-match={{=replace(inputs.parameters['keep-match'], '$', '$$')}}"
+          - "--sticky={{=replace(inputs.parameters['sticky'], '$', '$$')}}"
           - "--traffic={{=replace(inputs.parameters['traffic'], '$', '$$')}}"
           - "--style={{=replace(inputs.parameters['style'], '$', '$$')}}"
           - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
@@ -995,9 +1080,12 @@ spec:
           - "--min-duration={{=replace(inputs.parameters['min-duration'], '$', '$$')}}"
           - "--interval={{=replace(inputs.parameters['interval'], '$', '$$')}}"
           - "--on-fail={{=replace(inputs.parameters['on-fail'], '$', '$$')}}"
+          - "--on-inconclusive={{=replace(inputs.parameters['on-inconclusive'], '$', '$$')}}"
+          - "--inconclusive-timeout={{=replace(inputs.parameters['inconclusive-timeout'], '$', '$$')}}"
           - "--report={{=replace(inputs.parameters['report'], '$', '$$')}}"
           - "--checks={{=replace(inputs.parameters['checks'], '$', '$$')}}"
           - "--prometheus={{=replace(inputs.parameters['prometheus'], '$', '$$')}}"
+          - "--source={{=replace(inputs.parameters['source'], '$', '$$')}}"
           - "--preset={{=replace(inputs.parameters['preset'], '$', '$$')}}"
           - "--requests={{=replace(inputs.parameters['requests'], '$', '$$')}}"
           - "--errors={{=replace(inputs.parameters['errors'], '$', '$$')}}"
@@ -1014,6 +1102,14 @@ spec:
           - "--query={{=replace(inputs.parameters['query'], '$', '$$')}}"
           - "--max={{=replace(inputs.parameters['max'], '$', '$$')}}"
           - "--min={{=replace(inputs.parameters['min'], '$', '$$')}}"
+          - "--success-condition={{=replace(inputs.parameters['success-condition'], '$', '$$')}}"
+          - "--failure-condition={{=replace(inputs.parameters['failure-condition'], '$', '$$')}}"
+          - "--failure-limit={{=replace(inputs.parameters['failure-limit'], '$', '$$')}}"
+          - "--source-header={{=replace(inputs.parameters['source-header'], '$', '$$')}}"
+          - "--source-delay={{=replace(inputs.parameters['source-delay'], '$', '$$')}}"
+          - "--source-bucket={{=replace(inputs.parameters['source-bucket'], '$', '$$')}}"
+          - "--prometheus-auth={{=replace(inputs.parameters['prometheus-auth'], '$', '$$')}}"
+          - "--prometheus-token-url={{=replace(inputs.parameters['prometheus-token-url'], '$', '$$')}}"
           - "--prometheus-token-file={{=replace(inputs.parameters['prometheus-token-file'], '$', '$$')}}"
           - "--prometheus-header={{=replace(inputs.parameters['prometheus-header'], '$', '$$')}}"
           - "--prometheus-user={{=replace(inputs.parameters['prometheus-user'], '$', '$$')}}"
@@ -1021,6 +1117,12 @@ spec:
           - "--prometheus-ca={{=replace(inputs.parameters['prometheus-ca'], '$', '$$')}}"
           - "--prometheus-cert={{=replace(inputs.parameters['prometheus-cert'], '$', '$$')}}"
           - "--prometheus-key={{=replace(inputs.parameters['prometheus-key'], '$', '$$')}}"
+          - "--load-path={{=replace(inputs.parameters['load-path'], '$', '$$')}}"
+          - "--load-file={{=replace(inputs.parameters['load-file'], '$', '$$')}}"
+          - "--load-rate={{=replace(inputs.parameters['load-rate'], '$', '$$')}}"
+          - "--load-port={{=replace(inputs.parameters['load-port'], '$', '$$')}}"
+          - "--load-header={{=replace(inputs.parameters['load-header'], '$', '$$')}}"
+          - "--load-writes={{=replace(inputs.parameters['load-writes'], '$', '$$')}}"
           - "--probe-url={{=replace(inputs.parameters['probe-url'], '$', '$$')}}"
           - "--probe-host={{=replace(inputs.parameters['probe-host'], '$', '$$')}}"
           - "--probe-header={{=replace(inputs.parameters['probe-header'], '$', '$$')}}"
@@ -1028,6 +1130,7 @@ spec:
           - "--expect-body={{=replace(inputs.parameters['expect-body'], '$', '$$')}}"
           - "--webhook={{=replace(inputs.parameters['webhook'], '$', '$$')}}"
           - "--webhook-header={{=replace(inputs.parameters['webhook-header'], '$', '$$')}}"
+          - "--job={{=replace(inputs.parameters['job'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -1039,6 +1142,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1110,6 +1214,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1135,6 +1240,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1203,6 +1309,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1227,6 +1334,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1296,6 +1404,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1321,6 +1430,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1389,6 +1499,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1413,6 +1524,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1480,6 +1592,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1503,6 +1616,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1573,6 +1687,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1599,6 +1714,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1667,6 +1783,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1691,6 +1808,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1759,6 +1877,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1783,6 +1902,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1851,6 +1971,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1875,6 +1996,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -1943,6 +2065,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -1967,6 +2090,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}
@@ -2050,6 +2174,7 @@ spec:
           - {name: max-load, default: "", description: 'The most traffic that a canary or stable pod may get, as a multiple of its usual share. If empty: 2.'}
           - {name: ttl, default: "", description: "The duration of the release's lease. If no step renews it in time, sweep or a newer release may end the release. If empty: no lease."}
           - {name: dry-run, default: "", description: Print the changes without applying them. true or false.}
+          - {name: notify, default: "", description: 'A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL on each line.'}
           - {name: pushgateway, default: "", description: "A Prometheus Pushgateway to push the step's duration and outcome to."}
           - {name: files-configmap, default: canary-step-files, description: 'A ConfigMap to mount at /files, if it exists.'}
           - {name: files-secret, default: canary-step-files, description: 'A Secret to mount at /secrets, if it exists.'}
@@ -2089,6 +2214,7 @@ spec:
           - "--max-load={{=replace(inputs.parameters['max-load'], '$', '$$')}}"
           - "--ttl={{=replace(inputs.parameters['ttl'], '$', '$$')}}"
           - "--dry-run={{=replace(inputs.parameters['dry-run'], '$', '$$')}}"
+          - "--notify={{=replace(inputs.parameters['notify'], '$', '$$')}}"
           - "--pushgateway={{=replace(inputs.parameters['pushgateway'], '$', '$$')}}"
         envFrom:
           - secretRef: {name: '{{inputs.parameters.env-secret}}', optional: true}

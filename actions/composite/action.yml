@@ -27,6 +27,8 @@ inputs:
     description: 'The duration of the release''s lease. If no step renews it in time, sweep or a newer release may end the release. Give DURATION. Default: no lease.'
   dry-run:
     description: Print the changes without applying them. Give true or false.
+  notify:
+    description: A webhook to post the start, a waiting approval, each verdict and the end to. Keep it in the variable, since it is a credential. Give one [slack=|teams=|webhook=]URL on each line.
   pushgateway:
     description: A Prometheus Pushgateway to push the step's duration and outcome to. Give URL.
   kubeconfig:
@@ -41,6 +43,10 @@ inputs:
     description: '(check, scale-batch, stage) The number of canary replicas, or a percentage of the workload''s replicas, rounded up. Give N|N%. Default: the weight, as a percentage.'
   weight:
     description: (check, scale-batch, stage) Also route this percentage of the traffic to the canary. Give 0..100. (set-weight) The percentage of the traffic to route to the canary. Give 0..100.
+  keep-match:
+    description: (check, scale-batch, set-weight, stage) Keep matching requests on the canary, and apply the weight to the others. Give true or false.
+  sticky:
+    description: (check, scale-batch, set-weight, stage) Keep each browser on the version that the weight first gave it, with a cookie. Give true or false.
   traffic:
     description: '(check, scale-batch, stage) When the canary gets traffic: only from a traffic step (isolate), or as soon as it is ready (share). Give isolate|share. Default: isolate where there is a route.'
   style:
@@ -54,7 +60,7 @@ inputs:
   partition-means:
     description: '(check, scale-batch, stage) Whether a CollaSet''s partition counts the updated pods or those that are kept. Give updated|kept. Default: what the cluster''s schema says.'
   ingress-dialect:
-    description: '(check, scale-batch, stage) The set of canary annotations that the Ingress controller understands. Give nginx|alb|alb-conditions. Default: by the Ingress''s class.'
+    description: '(check, scale-batch, stage) The set of canary annotations that the Ingress controller understands. alb is Alibaba Cloud''s, and aws that of the AWS Load Balancer Controller. Give nginx|alb|alb-conditions|aws. Default: by the Ingress''s class.'
   route-script:
     description: (check, scale-batch, stage) A Lua script that edits an Ingress, or a route of a kind that is not built in. Give one [KIND=]FILE on each line.
   failure-threshold:
@@ -122,25 +128,31 @@ inputs:
   assume-mirroring:
     description: (mirror) Continue even if no GatewayClass reports support for mirroring. A gateway without it may fail every request. Give true or false.
   duration:
-    description: '(verify, stage) The maximum duration of the verification. Give DURATION. Default: 10m with a comparison, else 1m.'
+    description: '(verify, stage) The maximum duration of the verification. Give DURATION. Default: 10m with a comparison, a hosted source or a Job, else 1m.'
   min-duration:
     description: '(verify, stage) The minimum duration before the verification can pass. Give DURATION. Default: 30s with a comparison, else the whole duration.'
   interval:
     description: '(verify, stage) The time between measurements. Give DURATION. Default: 5s.'
   on-fail:
     description: '(verify, stage) What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). Give cut|abort|keep. Default: cut.'
+  on-inconclusive:
+    description: '(verify, stage) What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). Give stop|approve. Default: stop.'
+  inconclusive-timeout:
+    description: '(verify, stage) How long an inconclusive verification waits for approval before that counts as refused. Give DURATION. Default: 1h.'
   report:
     description: '(verify, stage) A report file to write. Its extension sets the format: .md for Markdown, .xml for JUnit, or .html. Give one FILE on each line.'
   checks:
     description: (verify, stage) A YAML file of named checks; - is standard input. Give FILE.
   prometheus:
     description: (verify, stage) The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose. Give URL.
+  source:
+    description: '(verify, stage) Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint. Give KIND/WHERE|URL.'
   preset:
     description: (verify, stage) Compare error rates using this proxy's metrics. With slower-than, also compare latency. Give traefik|istio|ingress-nginx.
   requests:
-    description: (verify, stage) A selector for the counters of all requests, used to compare the canary's error rate with stable. Give SELECTOR.
+    description: (verify, stage) A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them. Give SELECTOR.
   errors:
-    description: (verify, stage) A selector for the counters of failed requests. Give SELECTOR.
+    description: (verify, stage) A selector for the counters of failed requests. With source, a query that counts them. Give SELECTOR.
   latency:
     description: (verify, stage) A histogram of request durations, used to compare the canary's share of slow requests with stable. Give HISTOGRAM.
   slower-than:
@@ -162,11 +174,27 @@ inputs:
   warm-up:
     description: '(verify, stage) The initial period in which only a very high error rate fails the canary. Give DURATION. Default: 10s.'
   query:
-    description: (verify, stage) A PromQL query. Every series that it returns must stay between min and max. Give PROMQL.
+    description: (verify, stage) A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions. Give QUERY.
   max:
     description: (verify, stage) The highest value of the query that passes. Give NUMBER.
   min:
     description: (verify, stage) The lowest value of the query that passes. Give NUMBER.
+  success-condition:
+    description: (verify, stage) An expression over the query's result that must be true for a measurement to pass. Give EXPR.
+  failure-condition:
+    description: (verify, stage) An expression over the query's result that fails a measurement if it is true. Give EXPR.
+  failure-limit:
+    description: '(verify, stage) How many measurements of the query may fail before the check does. Give NUMBER. Default: 0.'
+  source-header:
+    description: (verify, stage) A header to send to the JSON endpoint. Give one NAME=VALUE on each line.
+  source-delay:
+    description: '(verify, stage) How long the source takes to have all its data. Newer data is not read. Give DURATION. Default: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'
+  source-bucket:
+    description: '(verify, stage) The length of the periods that the source is asked about. Give DURATION. Default: 1m.'
+  prometheus-auth:
+    description: (verify, stage) Use the AWS or Google credentials of the environment for Prometheus. Give sigv4|google.
+  prometheus-token-url:
+    description: (verify, stage) An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret. Give URL.
   prometheus-token-file:
     description: (verify, stage) A file with a bearer token for Prometheus. It is read again for each query. Give FILE.
   prometheus-header:
@@ -181,6 +209,18 @@ inputs:
     description: (verify, stage) A PEM file with a client certificate for Prometheus. Give FILE.
   prometheus-key:
     description: (verify, stage) A PEM file with the key of the client certificate. Give FILE.
+  load-path:
+    description: (verify, stage) A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. Give one PATH on each line.
+  load-file:
+    description: (verify, stage) A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status. Give FILE.
+  load-rate:
+    description: '(verify, stage) The requests a second that the load check sends to each side, from 1 to 200. Give NUMBER. Default: 20.'
+  load-port:
+    description: '(verify, stage) The number or name of the container port for the load check. Prefix it with https: for TLS. Give PORT. Default: the Service''s target port.'
+  load-header:
+    description: (verify, stage) A header to send with each request of the load check. Give one NAME=VALUE on each line.
+  load-writes:
+    description: (verify, stage) Allow the load check to send methods other than GET, which both sides carry out. Give true or false.
   expect-status:
     description: '(verify, stage) The HTTP status codes that pass, such as 200,204 or 2xx. Give CODES. Default: 2xx.'
   expect-body:
@@ -189,6 +229,8 @@ inputs:
     description: (verify, stage) A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails. Give URL.
   webhook-header:
     description: (verify, stage) A header to send to the webhook. Give one NAME=VALUE on each line.
+  job:
+    description: (verify, stage) The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails. Give FILE.
   verify:
     description: (stage) Verify the stage. Any check or schedule flag implies it. Give true or false.
   pause:
@@ -275,6 +317,7 @@ runs:
         INPUT_MAX_LOAD: ${{ inputs.max-load }}
         INPUT_TTL: ${{ inputs.ttl }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        INPUT_NOTIFY: ${{ inputs.notify }}
         INPUT_PUSHGATEWAY: ${{ inputs.pushgateway }}
         INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
         INPUT_CONTEXT: ${{ inputs.context }}
@@ -282,6 +325,8 @@ runs:
         INPUT_RESULTS_DIR: ${{ inputs.results-dir }}
         INPUT_REPLICAS: ${{ inputs.replicas }}
         INPUT_WEIGHT: ${{ inputs.weight }}
+        INPUT_KEEP_MATCH: ${{ inputs.keep-match }}
+        INPUT_STICKY: ${{ inputs.sticky }}
         INPUT_TRAFFIC: ${{ inputs.traffic }}
         INPUT_STYLE: ${{ inputs.style }}
         INPUT_MAX_SURGE: ${{ inputs.max-surge }}
@@ -326,9 +371,12 @@ runs:
         INPUT_MIN_DURATION: ${{ inputs.min-duration }}
         INPUT_INTERVAL: ${{ inputs.interval }}
         INPUT_ON_FAIL: ${{ inputs.on-fail }}
+        INPUT_ON_INCONCLUSIVE: ${{ inputs.on-inconclusive }}
+        INPUT_INCONCLUSIVE_TIMEOUT: ${{ inputs.inconclusive-timeout }}
         INPUT_REPORT: ${{ inputs.report }}
         INPUT_CHECKS: ${{ inputs.checks }}
         INPUT_PROMETHEUS: ${{ inputs.prometheus }}
+        INPUT_SOURCE: ${{ inputs.source }}
         INPUT_PRESET: ${{ inputs.preset }}
         INPUT_REQUESTS: ${{ inputs.requests }}
         INPUT_ERRORS: ${{ inputs.errors }}
@@ -345,6 +393,14 @@ runs:
         INPUT_QUERY: ${{ inputs.query }}
         INPUT_MAX: ${{ inputs.max }}
         INPUT_MIN: ${{ inputs.min }}
+        INPUT_SUCCESS_CONDITION: ${{ inputs.success-condition }}
+        INPUT_FAILURE_CONDITION: ${{ inputs.failure-condition }}
+        INPUT_FAILURE_LIMIT: ${{ inputs.failure-limit }}
+        INPUT_SOURCE_HEADER: ${{ inputs.source-header }}
+        INPUT_SOURCE_DELAY: ${{ inputs.source-delay }}
+        INPUT_SOURCE_BUCKET: ${{ inputs.source-bucket }}
+        INPUT_PROMETHEUS_AUTH: ${{ inputs.prometheus-auth }}
+        INPUT_PROMETHEUS_TOKEN_URL: ${{ inputs.prometheus-token-url }}
         INPUT_PROMETHEUS_TOKEN_FILE: ${{ inputs.prometheus-token-file }}
         INPUT_PROMETHEUS_HEADER: ${{ inputs.prometheus-header }}
         INPUT_PROMETHEUS_USER: ${{ inputs.prometheus-user }}
@@ -352,10 +408,17 @@ runs:
         INPUT_PROMETHEUS_CA: ${{ inputs.prometheus-ca }}
         INPUT_PROMETHEUS_CERT: ${{ inputs.prometheus-cert }}
         INPUT_PROMETHEUS_KEY: ${{ inputs.prometheus-key }}
+        INPUT_LOAD_PATH: ${{ inputs.load-path }}
+        INPUT_LOAD_FILE: ${{ inputs.load-file }}
+        INPUT_LOAD_RATE: ${{ inputs.load-rate }}
+        INPUT_LOAD_PORT: ${{ inputs.load-port }}
+        INPUT_LOAD_HEADER: ${{ inputs.load-header }}
+        INPUT_LOAD_WRITES: ${{ inputs.load-writes }}
         INPUT_EXPECT_STATUS: ${{ inputs.expect-status }}
         INPUT_EXPECT_BODY: ${{ inputs.expect-body }}
         INPUT_WEBHOOK: ${{ inputs.webhook }}
         INPUT_WEBHOOK_HEADER: ${{ inputs.webhook-header }}
+        INPUT_JOB: ${{ inputs.job }}
         INPUT_VERIFY: ${{ inputs.verify }}
         INPUT_PAUSE: ${{ inputs.pause }}
         INPUT_PLAN_ID: ${{ inputs.plan-id }}

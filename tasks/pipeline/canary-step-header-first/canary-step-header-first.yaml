@@ -37,6 +37,8 @@ spec:
       value: $(params.max-load)
     - name: ttl
       value: $(params.ttl)
+    - name: notify
+      value: $(params.notify)
     - name: pushgateway
       value: $(params.pushgateway)
     - name: release
@@ -53,6 +55,16 @@ spec:
       values:
       - Succeeded
   params:
+  - default: ""
+    description: Keep matching requests on the canary, and apply the weight to the
+      others. true or false.
+    name: keep-match
+    type: string
+  - default: ""
+    description: Keep each browser on the version that the weight first gave it, with
+      a cookie. true or false.
+    name: sticky
+    type: string
   - default: ""
     description: 'How pods are updated: a second Deployment runs beside the stable
       pods (canary), the Deployment keeps the added pods at the promotion (surge),
@@ -84,7 +96,8 @@ spec:
     type: string
   - default: ""
     description: 'The set of canary annotations that the Ingress controller understands.
-      Takes nginx|alb|alb-conditions. Default: by the Ingress''s class.'
+      alb is Alibaba Cloud''s, and aws that of the AWS Load Balancer Controller. Takes
+      nginx|alb|alb-conditions|aws. Default: by the Ingress''s class.'
     name: ingress-dialect
     type: string
   - default: ""
@@ -153,7 +166,7 @@ spec:
     type: string
   - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
-      10m with a comparison, else 1m.'
+      10m with a comparison, a hosted source or a Job, else 1m.'
     name: duration
     type: string
   - default: ""
@@ -172,6 +185,17 @@ spec:
     name: on-fail
     type: string
   - default: ""
+    description: 'What to do when there is too little data for a verdict: exit with
+      status 12 (stop), or wait at a gate for approval (approve). Takes stop|approve.
+      Default: stop.'
+    name: on-inconclusive
+    type: string
+  - default: ""
+    description: 'How long an inconclusive verification waits for approval before
+      that counts as refused. Takes DURATION. Default: 1h.'
+    name: inconclusive-timeout
+    type: string
+  - default: ""
     description: 'A report file to write. Its extension sets the format: .md for Markdown,
       .xml for JUnit, or .html. One FILE on each line.'
     name: report
@@ -187,17 +211,24 @@ spec:
     name: prometheus
     type: string
   - default: ""
+    description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT,
+      cloudwatch/REGION, or the URL of a JSON endpoint. Takes KIND/WHERE|URL.'
+    name: source
+    type: string
+  - default: ""
     description: Compare error rates using this proxy's metrics. With slower-than,
       also compare latency. Takes traefik|istio|ingress-nginx.
     name: preset
     type: string
   - default: ""
     description: A selector for the counters of all requests, used to compare the
-      canary's error rate with stable. Takes SELECTOR.
+      canary's error rate with stable. With source, a query that counts them. Takes
+      SELECTOR.
     name: requests
     type: string
   - default: ""
-    description: A selector for the counters of failed requests. Takes SELECTOR.
+    description: A selector for the counters of failed requests. With source, a query
+      that counts them. Takes SELECTOR.
     name: errors
     type: string
   - default: ""
@@ -251,8 +282,9 @@ spec:
     name: warm-up
     type: string
   - default: ""
-    description: A PromQL query. Every series that it returns must stay between min
-      and max. Takes PROMQL.
+    description: A query in PromQL, or in the language of source. Every series that
+      it returns must stay between min and max, or its result must meet the conditions.
+      Takes QUERY.
     name: query
     type: string
   - default: ""
@@ -262,6 +294,46 @@ spec:
   - default: ""
     description: The lowest value of the query that passes. Takes NUMBER.
     name: min
+    type: string
+  - default: ""
+    description: An expression over the query's result that must be true for a measurement
+      to pass. Takes EXPR.
+    name: success-condition
+    type: string
+  - default: ""
+    description: An expression over the query's result that fails a measurement if
+      it is true. Takes EXPR.
+    name: failure-condition
+    type: string
+  - default: ""
+    description: 'How many measurements of the query may fail before the check does.
+      Takes NUMBER. Default: 0.'
+    name: failure-limit
+    type: string
+  - default: ""
+    description: A header to send to the JSON endpoint. One NAME=VALUE on each line.
+    name: source-header
+    type: string
+  - default: ""
+    description: 'How long the source takes to have all its data. Newer data is not
+      read. Takes DURATION. Default: 2m for Datadog, 1m for New Relic, 3m for CloudWatch,
+      else 0s.'
+    name: source-delay
+    type: string
+  - default: ""
+    description: 'The length of the periods that the source is asked about. Takes
+      DURATION. Default: 1m.'
+    name: source-bucket
+    type: string
+  - default: ""
+    description: Use the AWS or Google credentials of the environment for Prometheus.
+      Takes sigv4|google.
+    name: prometheus-auth
+    type: string
+  - default: ""
+    description: An OAuth2 token endpoint for Prometheus. The user and password are
+      then the client's id and secret. Takes URL.
+    name: prometheus-token-url
     type: string
   - default: ""
     description: A file with a bearer token for Prometheus. It is read again for each
@@ -294,6 +366,36 @@ spec:
     name: prometheus-key
     type: string
   - default: ""
+    description: A path to GET from the pods of both sides, through the API server.
+      Their errors and latency are compared, with no metrics. One PATH on each line.
+    name: load-path
+    type: string
+  - default: ""
+    description: A YAML file of requests to send to both sides, each with a path and
+      optionally a method, headers, a body and a status. Takes FILE.
+    name: load-file
+    type: string
+  - default: ""
+    description: 'The requests a second that the load check sends to each side, from
+      1 to 200. Takes NUMBER. Default: 20.'
+    name: load-rate
+    type: string
+  - default: ""
+    description: 'The number or name of the container port for the load check. Prefix
+      it with https: for TLS. Takes PORT. Default: the Service''s target port.'
+    name: load-port
+    type: string
+  - default: ""
+    description: A header to send with each request of the load check. One NAME=VALUE
+      on each line.
+    name: load-header
+    type: string
+  - default: ""
+    description: Allow the load check to send methods other than GET, which both sides
+      carry out. true or false.
+    name: load-writes
+    type: string
+  - default: ""
     description: A URL to probe with a GET at each measurement. Takes URL.
     name: probe-url
     type: string
@@ -322,6 +424,11 @@ spec:
   - default: ""
     description: A header to send to the webhook. One NAME=VALUE on each line.
     name: webhook-header
+    type: string
+  - default: ""
+    description: The manifest of a Kubernetes Job to run once, such as a test suite.
+      The check passes if it completes, and fails if it fails. Takes FILE.
+    name: job
     type: string
   - description: The workload to release, such as deployment/web. Takes KIND/NAME.
     name: workload
@@ -366,6 +473,12 @@ spec:
     description: A lease. If the run ends without its rollback, sweep may end the
       release after this long.
     name: ttl
+    type: string
+  - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
     type: string
   - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome
@@ -449,6 +562,8 @@ spec:
       value: $(params.max-load)
     - name: ttl
       value: $(params.ttl)
+    - name: notify
+      value: $(params.notify)
     - name: pushgateway
       value: $(params.pushgateway)
     - name: release
@@ -487,6 +602,10 @@ spec:
       value: $(params.any)
     - name: verify
       value: "true"
+    - name: keep-match
+      value: $(params.keep-match)
+    - name: sticky
+      value: $(params.sticky)
     - name: style
       value: $(params.style)
     - name: max-surge
@@ -567,6 +686,8 @@ spec:
       value: $(params.max-load)
     - name: ttl
       value: $(params.ttl)
+    - name: notify
+      value: $(params.notify)
     - name: pushgateway
       value: $(params.pushgateway)
     - name: release
@@ -575,6 +696,10 @@ spec:
       value: $(params.weight-1)
     - name: verify
       value: "true"
+    - name: keep-match
+      value: $(params.keep-match)
+    - name: sticky
+      value: $(params.sticky)
     - name: style
       value: $(params.style)
     - name: max-surge
@@ -611,12 +736,18 @@ spec:
       value: $(params.interval)
     - name: on-fail
       value: $(params.on-fail)
+    - name: on-inconclusive
+      value: $(params.on-inconclusive)
+    - name: inconclusive-timeout
+      value: $(params.inconclusive-timeout)
     - name: report
       value: $(params.report)
     - name: checks
       value: $(params.checks)
     - name: prometheus
       value: $(params.prometheus)
+    - name: source
+      value: $(params.source)
     - name: preset
       value: $(params.preset)
     - name: requests
@@ -649,6 +780,22 @@ spec:
       value: $(params.max)
     - name: min
       value: $(params.min)
+    - name: success-condition
+      value: $(params.success-condition)
+    - name: failure-condition
+      value: $(params.failure-condition)
+    - name: failure-limit
+      value: $(params.failure-limit)
+    - name: source-header
+      value: $(params.source-header)
+    - name: source-delay
+      value: $(params.source-delay)
+    - name: source-bucket
+      value: $(params.source-bucket)
+    - name: prometheus-auth
+      value: $(params.prometheus-auth)
+    - name: prometheus-token-url
+      value: $(params.prometheus-token-url)
     - name: prometheus-token-file
       value: $(params.prometheus-token-file)
     - name: prometheus-header
@@ -663,10 +810,24 @@ spec:
       value: $(params.prometheus-cert)
     - name: prometheus-key
       value: $(params.prometheus-key)
+    - name: load-path
+      value: $(params.load-path)
+    - name: load-file
+      value: $(params.load-file)
+    - name: load-rate
+      value: $(params.load-rate)
+    - name: load-port
+      value: $(params.load-port)
+    - name: load-header
+      value: $(params.load-header)
+    - name: load-writes
+      value: $(params.load-writes)
     - name: webhook
       value: $(params.webhook)
     - name: webhook-header
       value: $(params.webhook-header)
+    - name: job
+      value: $(params.job)
     - name: env-secret
       value: $(params.env-secret)
     runAfter:
@@ -697,6 +858,8 @@ spec:
       value: $(params.max-load)
     - name: ttl
       value: $(params.ttl)
+    - name: notify
+      value: $(params.notify)
     - name: pushgateway
       value: $(params.pushgateway)
     - name: release
@@ -705,6 +868,10 @@ spec:
       value: $(params.weight-2)
     - name: verify
       value: "true"
+    - name: keep-match
+      value: $(params.keep-match)
+    - name: sticky
+      value: $(params.sticky)
     - name: style
       value: $(params.style)
     - name: max-surge
@@ -741,12 +908,18 @@ spec:
       value: $(params.interval)
     - name: on-fail
       value: $(params.on-fail)
+    - name: on-inconclusive
+      value: $(params.on-inconclusive)
+    - name: inconclusive-timeout
+      value: $(params.inconclusive-timeout)
     - name: report
       value: $(params.report)
     - name: checks
       value: $(params.checks)
     - name: prometheus
       value: $(params.prometheus)
+    - name: source
+      value: $(params.source)
     - name: preset
       value: $(params.preset)
     - name: requests
@@ -779,6 +952,22 @@ spec:
       value: $(params.max)
     - name: min
       value: $(params.min)
+    - name: success-condition
+      value: $(params.success-condition)
+    - name: failure-condition
+      value: $(params.failure-condition)
+    - name: failure-limit
+      value: $(params.failure-limit)
+    - name: source-header
+      value: $(params.source-header)
+    - name: source-delay
+      value: $(params.source-delay)
+    - name: source-bucket
+      value: $(params.source-bucket)
+    - name: prometheus-auth
+      value: $(params.prometheus-auth)
+    - name: prometheus-token-url
+      value: $(params.prometheus-token-url)
     - name: prometheus-token-file
       value: $(params.prometheus-token-file)
     - name: prometheus-header
@@ -793,10 +982,24 @@ spec:
       value: $(params.prometheus-cert)
     - name: prometheus-key
       value: $(params.prometheus-key)
+    - name: load-path
+      value: $(params.load-path)
+    - name: load-file
+      value: $(params.load-file)
+    - name: load-rate
+      value: $(params.load-rate)
+    - name: load-port
+      value: $(params.load-port)
+    - name: load-header
+      value: $(params.load-header)
+    - name: load-writes
+      value: $(params.load-writes)
     - name: webhook
       value: $(params.webhook)
     - name: webhook-header
       value: $(params.webhook-header)
+    - name: job
+      value: $(params.job)
     - name: env-secret
       value: $(params.env-secret)
     runAfter:
@@ -827,6 +1030,8 @@ spec:
       value: $(params.max-load)
     - name: ttl
       value: $(params.ttl)
+    - name: notify
+      value: $(params.notify)
     - name: pushgateway
       value: $(params.pushgateway)
     - name: release

@@ -26,6 +26,7 @@ spec:
   - --max-load=$(params.max-load)
   - --ttl=$(params.ttl)
   - --dry-run=$(params.dry-run)
+  - --notify=$(params.notify)
   - --pushgateway=$(params.pushgateway)
   - --results-dir=$(step.results.phase.path)/..
   command:
@@ -94,6 +95,12 @@ spec:
   - default: ""
     description: Print the changes without applying them. true or false.
     name: dry-run
+    type: string
+  - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
     type: string
   - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome

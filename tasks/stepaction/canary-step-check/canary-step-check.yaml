@@ -16,6 +16,8 @@ spec:
   - check
   - --replicas=$(params.replicas)
   - --weight=$(params.weight)
+  - --keep-match=$(params.keep-match)
+  - --sticky=$(params.sticky)
   - --traffic=$(params.traffic)
   - --style=$(params.style)
   - --max-surge=$(params.max-surge)
@@ -50,6 +52,7 @@ spec:
   - --max-load=$(params.max-load)
   - --ttl=$(params.ttl)
   - --dry-run=$(params.dry-run)
+  - --notify=$(params.notify)
   - --pushgateway=$(params.pushgateway)
   - --results-dir=$(step.results.phase.path)/..
   command:
@@ -68,6 +71,16 @@ spec:
   - default: ""
     description: Also route this percentage of the traffic to the canary. Takes 0..100.
     name: weight
+    type: string
+  - default: ""
+    description: Keep matching requests on the canary, and apply the weight to the
+      others. true or false.
+    name: keep-match
+    type: string
+  - default: ""
+    description: Keep each browser on the version that the weight first gave it, with
+      a cookie. true or false.
+    name: sticky
     type: string
   - default: ""
     description: 'When the canary gets traffic: only from a traffic step (isolate),
@@ -106,7 +119,8 @@ spec:
     type: string
   - default: ""
     description: 'The set of canary annotations that the Ingress controller understands.
-      Takes nginx|alb|alb-conditions. Default: by the Ingress''s class.'
+      alb is Alibaba Cloud''s, and aws that of the AWS Load Balancer Controller. Takes
+      nginx|alb|alb-conditions|aws. Default: by the Ingress''s class.'
     name: ingress-dialect
     type: string
   - default: ""
@@ -242,6 +256,12 @@ spec:
   - default: ""
     description: Print the changes without applying them. true or false.
     name: dry-run
+    type: string
+  - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
     type: string
   - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome

@@ -18,9 +18,12 @@ spec:
   - --min-duration=$(params.min-duration)
   - --interval=$(params.interval)
   - --on-fail=$(params.on-fail)
+  - --on-inconclusive=$(params.on-inconclusive)
+  - --inconclusive-timeout=$(params.inconclusive-timeout)
   - --report=$(params.report)
   - --checks=$(params.checks)
   - --prometheus=$(params.prometheus)
+  - --source=$(params.source)
   - --preset=$(params.preset)
   - --requests=$(params.requests)
   - --errors=$(params.errors)
@@ -37,6 +40,14 @@ spec:
   - --query=$(params.query)
   - --max=$(params.max)
   - --min=$(params.min)
+  - --success-condition=$(params.success-condition)
+  - --failure-condition=$(params.failure-condition)
+  - --failure-limit=$(params.failure-limit)
+  - --source-header=$(params.source-header)
+  - --source-delay=$(params.source-delay)
+  - --source-bucket=$(params.source-bucket)
+  - --prometheus-auth=$(params.prometheus-auth)
+  - --prometheus-token-url=$(params.prometheus-token-url)
   - --prometheus-token-file=$(params.prometheus-token-file)
   - --prometheus-header=$(params.prometheus-header)
   - --prometheus-user=$(params.prometheus-user)
@@ -44,6 +55,12 @@ spec:
   - --prometheus-ca=$(params.prometheus-ca)
   - --prometheus-cert=$(params.prometheus-cert)
   - --prometheus-key=$(params.prometheus-key)
+  - --load-path=$(params.load-path)
+  - --load-file=$(params.load-file)
+  - --load-rate=$(params.load-rate)
+  - --load-port=$(params.load-port)
+  - --load-header=$(params.load-header)
+  - --load-writes=$(params.load-writes)
   - --probe-url=$(params.probe-url)
   - --probe-host=$(params.probe-host)
   - --probe-header=$(params.probe-header)
@@ -51,6 +68,7 @@ spec:
   - --expect-body=$(params.expect-body)
   - --webhook=$(params.webhook)
   - --webhook-header=$(params.webhook-header)
+  - --job=$(params.job)
   - --workload=$(params.workload)
   - --namespace=$(params.namespace)
   - --release=$(params.release)
@@ -62,6 +80,7 @@ spec:
   - --max-load=$(params.max-load)
   - --ttl=$(params.ttl)
   - --dry-run=$(params.dry-run)
+  - --notify=$(params.notify)
   - --pushgateway=$(params.pushgateway)
   - --results-dir=$(step.results.phase.path)/..
   command:
@@ -74,7 +93,7 @@ spec:
   params:
   - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
-      10m with a comparison, else 1m.'
+      10m with a comparison, a hosted source or a Job, else 1m.'
     name: duration
     type: string
   - default: ""
@@ -93,6 +112,17 @@ spec:
     name: on-fail
     type: string
   - default: ""
+    description: 'What to do when there is too little data for a verdict: exit with
+      status 12 (stop), or wait at a gate for approval (approve). Takes stop|approve.
+      Default: stop.'
+    name: on-inconclusive
+    type: string
+  - default: ""
+    description: 'How long an inconclusive verification waits for approval before
+      that counts as refused. Takes DURATION. Default: 1h.'
+    name: inconclusive-timeout
+    type: string
+  - default: ""
     description: 'A report file to write. Its extension sets the format: .md for Markdown,
       .xml for JUnit, or .html. One FILE on each line.'
     name: report
@@ -108,17 +138,24 @@ spec:
     name: prometheus
     type: string
   - default: ""
+    description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT,
+      cloudwatch/REGION, or the URL of a JSON endpoint. Takes KIND/WHERE|URL.'
+    name: source
+    type: string
+  - default: ""
     description: Compare error rates using this proxy's metrics. With slower-than,
       also compare latency. Takes traefik|istio|ingress-nginx.
     name: preset
     type: string
   - default: ""
     description: A selector for the counters of all requests, used to compare the
-      canary's error rate with stable. Takes SELECTOR.
+      canary's error rate with stable. With source, a query that counts them. Takes
+      SELECTOR.
     name: requests
     type: string
   - default: ""
-    description: A selector for the counters of failed requests. Takes SELECTOR.
+    description: A selector for the counters of failed requests. With source, a query
+      that counts them. Takes SELECTOR.
     name: errors
     type: string
   - default: ""
@@ -172,8 +209,9 @@ spec:
     name: warm-up
     type: string
   - default: ""
-    description: A PromQL query. Every series that it returns must stay between min
-      and max. Takes PROMQL.
+    description: A query in PromQL, or in the language of source. Every series that
+      it returns must stay between min and max, or its result must meet the conditions.
+      Takes QUERY.
     name: query
     type: string
   - default: ""
@@ -183,6 +221,46 @@ spec:
   - default: ""
     description: The lowest value of the query that passes. Takes NUMBER.
     name: min
+    type: string
+  - default: ""
+    description: An expression over the query's result that must be true for a measurement
+      to pass. Takes EXPR.
+    name: success-condition
+    type: string
+  - default: ""
+    description: An expression over the query's result that fails a measurement if
+      it is true. Takes EXPR.
+    name: failure-condition
+    type: string
+  - default: ""
+    description: 'How many measurements of the query may fail before the check does.
+      Takes NUMBER. Default: 0.'
+    name: failure-limit
+    type: string
+  - default: ""
+    description: A header to send to the JSON endpoint. One NAME=VALUE on each line.
+    name: source-header
+    type: string
+  - default: ""
+    description: 'How long the source takes to have all its data. Newer data is not
+      read. Takes DURATION. Default: 2m for Datadog, 1m for New Relic, 3m for CloudWatch,
+      else 0s.'
+    name: source-delay
+    type: string
+  - default: ""
+    description: 'The length of the periods that the source is asked about. Takes
+      DURATION. Default: 1m.'
+    name: source-bucket
+    type: string
+  - default: ""
+    description: Use the AWS or Google credentials of the environment for Prometheus.
+      Takes sigv4|google.
+    name: prometheus-auth
+    type: string
+  - default: ""
+    description: An OAuth2 token endpoint for Prometheus. The user and password are
+      then the client's id and secret. Takes URL.
+    name: prometheus-token-url
     type: string
   - default: ""
     description: A file with a bearer token for Prometheus. It is read again for each
@@ -215,6 +293,36 @@ spec:
     name: prometheus-key
     type: string
   - default: ""
+    description: A path to GET from the pods of both sides, through the API server.
+      Their errors and latency are compared, with no metrics. One PATH on each line.
+    name: load-path
+    type: string
+  - default: ""
+    description: A YAML file of requests to send to both sides, each with a path and
+      optionally a method, headers, a body and a status. Takes FILE.
+    name: load-file
+    type: string
+  - default: ""
+    description: 'The requests a second that the load check sends to each side, from
+      1 to 200. Takes NUMBER. Default: 20.'
+    name: load-rate
+    type: string
+  - default: ""
+    description: 'The number or name of the container port for the load check. Prefix
+      it with https: for TLS. Takes PORT. Default: the Service''s target port.'
+    name: load-port
+    type: string
+  - default: ""
+    description: A header to send with each request of the load check. One NAME=VALUE
+      on each line.
+    name: load-header
+    type: string
+  - default: ""
+    description: Allow the load check to send methods other than GET, which both sides
+      carry out. true or false.
+    name: load-writes
+    type: string
+  - default: ""
     description: A URL to probe with a GET at each measurement. Takes URL.
     name: probe-url
     type: string
@@ -243,6 +351,11 @@ spec:
   - default: ""
     description: A header to send to the webhook. One NAME=VALUE on each line.
     name: webhook-header
+    type: string
+  - default: ""
+    description: The manifest of a Kubernetes Job to run once, such as a test suite.
+      The check passes if it completes, and fails if it fails. Takes FILE.
+    name: job
     type: string
   - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
@@ -297,6 +410,12 @@ spec:
   - default: ""
     description: Print the changes without applying them. true or false.
     name: dry-run
+    type: string
+  - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
     type: string
   - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome

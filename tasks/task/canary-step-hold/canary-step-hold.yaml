@@ -98,6 +98,12 @@ spec:
     name: dry-run
     type: string
   - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
+    type: string
+  - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome
       to. Takes URL.
     name: pushgateway
@@ -155,6 +161,7 @@ spec:
     - --max-load=$(params.max-load)
     - --ttl=$(params.ttl)
     - --dry-run=$(params.dry-run)
+    - --notify=$(params.notify)
     - --pushgateway=$(params.pushgateway)
     - --results-dir=$(results.phase.path)/..
     command:

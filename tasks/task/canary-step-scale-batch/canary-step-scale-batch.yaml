@@ -27,6 +27,16 @@ spec:
     name: weight
     type: string
   - default: ""
+    description: Keep matching requests on the canary, and apply the weight to the
+      others. true or false.
+    name: keep-match
+    type: string
+  - default: ""
+    description: Keep each browser on the version that the weight first gave it, with
+      a cookie. true or false.
+    name: sticky
+    type: string
+  - default: ""
     description: 'When the canary gets traffic: only from a traffic step (isolate),
       or as soon as it is ready (share). Takes isolate|share. Default: isolate where
       there is a route.'
@@ -63,7 +73,8 @@ spec:
     type: string
   - default: ""
     description: 'The set of canary annotations that the Ingress controller understands.
-      Takes nginx|alb|alb-conditions. Default: by the Ingress''s class.'
+      alb is Alibaba Cloud''s, and aws that of the AWS Load Balancer Controller. Takes
+      nginx|alb|alb-conditions|aws. Default: by the Ingress''s class.'
     name: ingress-dialect
     type: string
   - default: ""
@@ -191,6 +202,12 @@ spec:
     name: dry-run
     type: string
   - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
+    type: string
+  - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome
       to. Takes URL.
     name: pushgateway
@@ -234,6 +251,8 @@ spec:
     - scale-batch
     - --replicas=$(params.replicas)
     - --weight=$(params.weight)
+    - --keep-match=$(params.keep-match)
+    - --sticky=$(params.sticky)
     - --traffic=$(params.traffic)
     - --style=$(params.style)
     - --max-surge=$(params.max-surge)
@@ -266,6 +285,7 @@ spec:
     - --max-load=$(params.max-load)
     - --ttl=$(params.ttl)
     - --dry-run=$(params.dry-run)
+    - --notify=$(params.notify)
     - --pushgateway=$(params.pushgateway)
     - --results-dir=$(results.phase.path)/..
     command:

@@ -15,11 +15,21 @@ spec:
   description: |-
     Route a percentage of the traffic to the canary.
 
-    Updates every route of the release, and returns when the gateways have accepted the change. It replaces any match.
+    Updates every route of the release, and returns when the gateways have accepted the change. It replaces any match, unless --keep-match is given.
   params:
   - default: ""
     description: The percentage of the traffic to route to the canary. Takes 0..100.
     name: weight
+    type: string
+  - default: ""
+    description: Keep matching requests on the canary, and apply the weight to the
+      others. true or false.
+    name: keep-match
+    type: string
+  - default: ""
+    description: Keep each browser on the version that the weight first gave it, with
+      a cookie. true or false.
+    name: sticky
     type: string
   - default: ""
     description: A URL behind the route. The step returns only when requests to it
@@ -94,6 +104,12 @@ spec:
     name: dry-run
     type: string
   - default: ""
+    description: A webhook to post the start, a waiting approval, each verdict and
+      the end to. Keep it in the variable, since it is a credential. One [slack=|teams=|webhook=]URL
+      on each line.
+    name: notify
+    type: string
+  - default: ""
     description: A Prometheus Pushgateway to push the step's duration and outcome
       to. Takes URL.
     name: pushgateway
@@ -136,6 +152,8 @@ spec:
   - args:
     - set-weight
     - --weight=$(params.weight)
+    - --keep-match=$(params.keep-match)
+    - --sticky=$(params.sticky)
     - --probe-url=$(params.probe-url)
     - --probe-host=$(params.probe-host)
     - --probe-header=$(params.probe-header)
@@ -151,6 +169,7 @@ spec:
     - --max-load=$(params.max-load)
     - --ttl=$(params.ttl)
     - --dry-run=$(params.dry-run)
+    - --notify=$(params.notify)
     - --pushgateway=$(params.pushgateway)
     - --results-dir=$(results.phase.path)/..
     command:
