@@ -50,9 +50,12 @@ func Run(ctx context.Context, p Process) int {
 	if err == nil && chosen == nil {
 		return 0 // It showed help or the version.
 	}
-	if err == nil {
+	switch {
+	case err == nil && chosen.Name == "import":
+		result, err = runImport(in, *chosen)
+	case err == nil:
 		result, err = runCommand(ctx, in, *chosen)
-	} else {
+	default:
 		in.salvage()
 		err = fault.Invalid.Errorf("%w", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/canary-step/canary-step/internal/command"
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/plan"
+	"github.com/canary-step/canary-step/internal/plan/importer"
 )
 
 // input holds the flags of one run. Its getters keep the first error, so that a caller reads all and checks once.
@@ -27,6 +28,8 @@ type input struct {
 	// notes are the warnings that were shown before the step began.
 	notes []string
 	err   error
+	// imported is the translation, once a plan was read from another tool's files.
+	imported importer.Result
 	// longestVerify is how long the step's verification may take, once its flags have been read.
 	longestVerify time.Duration
 

@@ -70,11 +70,12 @@ func TestEveryExampleReachesTheCluster(t *testing.T) {
 				r.expect(r.run(c.Name+" --help"), 0, example)
 				t.Chdir(r.dir)
 				r.write("plan.yaml", smallPlan)
+				writeImports(r)
 				var args []string
 				for _, arg := range word.FindAllString(address.ReplaceAllString(example, r.url), -1) {
 					args = append(args, strings.Trim(arg, "'"))
 				}
-				if c.Name == "render" {
+				if c.Name == "render" || c.Name == "import" {
 					r.expect(r.run("", args...), 0, "deployment/web")
 				} else {
 					r.expect(r.run("", args...), 75, "error: ")
@@ -96,6 +97,9 @@ func TestEmptyValuesAreNotGiven(t *testing.T) {
 		switch r.write("plan.yaml", smallPlan); c.Name {
 		case "render":
 			r.expect(r.run("render argo -f "+r.path("plan.yaml"), empty...), 0, "deployment/web")
+		case "import":
+			writeImports(r)
+			r.expect(r.run("import -f "+r.path("canary.yaml"), empty...), 0, "deployment/web")
 		case "hook":
 			r.expect(r.run("hook post", empty...), 10, accepted)
 		case "mirror":

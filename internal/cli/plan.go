@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/canary-step/canary-step/internal/plan"
+	"github.com/canary-step/canary-step/internal/plan/importer"
 	"github.com/canary-step/canary-step/internal/report"
 	"github.com/canary-step/canary-step/internal/wrap/hooks"
 	"github.com/canary-step/canary-step/pkg/steps"
@@ -17,7 +18,7 @@ import (
 func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (steps.Result, error)) action {
 	in.refuse("the plan says that for each stage", "replicas", "weight", "traffic", "style", "partition-means", "failure-threshold", "canary-label", "canary-annotation",
 		"max-surge", "prestart", "allow-overlap", "together")
-	if flag := manifestFlag(in); flag != "" && in.text("plan") == "-" && in.text(flag) == "-" {
+	if flag := manifestFlag(in); flag != "" && slices.Contains(in.list("plan"), "-") && in.text(flag) == "-" {
 		in.failf("the plan and --%s cannot both be standard input\nGive one of them as a file.", flag)
 		return nil
 	}
@@ -78,17 +79,18 @@ func planReports(in *input, file *plan.Plan) (files []report.File) {
 // readPlan reads --plan and shows its notes. Afterwards the plan and the input agree on the common flags: the plan's stand
 // in for those that are not given.
 func readPlan(in *input) *plan.Plan {
-	path := in.text("plan")
-	if path == "" {
+	paths := slices.Compact(in.list("plan"))
+	if len(paths) == 0 {
 		in.failf("no plan is given\nAdd -f with its file.")
 		return nil
 	}
-	file, err := plan.Read(path, in.Stdin)
+	inHooks := in.command.Name == "hook" || hookTools()[strings.ToLower(in.operand)] != nil
+	file, imported, err := plan.ReadAll(paths, in.Stdin, importer.Options{Hooks: inHooks})
 	if err != nil {
 		in.failf("%w", err)
 		return nil
 	}
-	in.notes = file.Notes
+	in.notes, in.imported = file.Notes, imported
 	for _, note := range in.notes {
 		fmt.Fprintf(in.log, "warning: %s\n", note)
 	}

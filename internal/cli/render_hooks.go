@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/plan"
@@ -31,9 +32,14 @@ func asEngine(in *input, render hookRenderer) engine {
 	var piped bytes.Buffer
 	in.Stdin = io.TeeReader(in.Stdin, &piped)
 	return func(p *plan.Plan, settings wrap.Settings) (_ []byte, err error) {
-		if s.Settings = settings; in.text("plan") != "-" {
+		switch s.Settings = settings; {
+		case in.imported.Plan != nil:
+			s.Text = string(in.imported.Plan)
+		case len(slices.Compact(in.list("plan"))) > 1:
+			err = fault.Invalid.Errorf("the hooks carry one plan file, and several are given\nGive only the plan's.")
+		case in.text("plan") != "-":
 			s.Text, err = yamldoc.ReadText(in.text("plan"))
-		} else {
+		default:
 			var text []byte
 			text, err = textfile.Decode(piped.Bytes())
 			s.Text = string(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
