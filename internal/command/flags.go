@@ -111,7 +111,7 @@ func stageFlags() []Flag {
 		{Name: "plan-id", Value: "ID", Usage: "The id of the plan that the stage belongs to."},
 		{Name: "step", Value: "N/TOTAL", Usage: "The position of the stage in its plan. A stage that the release has already passed is skipped."},
 		{Name: "member", Kind: List, Value: "JSON", Usage: `One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}.`},
-	}, longOnly(VerifyFlags()...))
+	}, stageWatchFlags(), longOnly(VerifyFlags()...))
 }
 
 // longOnly leaves -f to another flag.
@@ -123,7 +123,7 @@ func longOnly(flags ...Flag) []Flag {
 }
 
 func planFlag() Flag {
-	return Flag{Name: "plan", Short: "f", Value: "FILE", Usage: "The plan file, or a Kruise Rollout manifest; - is standard input."}
+	return Flag{Name: "plan", Short: "f", Value: "FILE", Usage: "The plan, a Kruise or Argo Rollout, or a Flagger Canary; - is standard input. Repeat it for files with their templates."}
 }
 
 func gateFlag(usage string) Flag { return Flag{Name: "gate", Value: "NAME", Usage: usage} }

@@ -31,6 +31,7 @@ type draft struct {
 	waves           Waves
 	prestart        bool
 	members         []member
+	bake            Bake
 }
 
 type step struct {
@@ -44,6 +45,9 @@ type step struct {
 	sticky          bool
 	checks          Args
 	pause           time.Duration
+	// watch is true if the checks in watching go on through its pause and approval.
+	watch    bool
+	watching Args
 }
 
 func buildPlan(r *reader, d draft) *Plan {
@@ -53,7 +57,7 @@ func buildPlan(r *reader, d draft) *Plan {
 	_, target, _ := strings.Cut(d.common.Get("workload"), "/")
 	plan := &Plan{
 		Name: names.Label(strings.ReplaceAll(cmp.Or(d.name, target), ".", "-")), Common: d.common,
-		Delivery: d.delivery, Manifest: d.manifest, Promote: d.promote, Checkout: d.checkout, Waves: d.waves,
+		Delivery: d.delivery, Manifest: d.manifest, Promote: d.promote, Checkout: d.checkout, Waves: d.waves, Bake: d.bake,
 	}
 	plan.Stages = d.stages()
 	plan.Workloads, plan.Images = workloadsOf(d)
@@ -126,7 +130,7 @@ func (d draft) stage(s step) Stage {
 	if s.approve {
 		stage.ApprovalTimeout = cmp.Or(d.approvalTimeout, steps.DefaultApprovalTimeout)
 	}
-	return stage
+	return withWatch(stage, s, d)
 }
 
 // validate checks that each step has a size, and that sizes and weights only grow. A number of pods and a percentage cannot

@@ -126,6 +126,9 @@ func (r *reader) flags(keys []key, layers ...yamldoc.Doc) (args Args) {
 }
 
 func (r *reader) values(k key, doc yamldoc.Doc) []string {
+	if text := readInline(r, k, doc); text != "" {
+		return []string{text}
+	}
 	switch k.shape() {
 	case listShape:
 		return r.list(doc)

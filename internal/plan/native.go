@@ -11,13 +11,13 @@ import (
 )
 
 func stepKeys() []string {
-	return []string{"replicas", "weight", "traffic", "match", "keepMatch", "sticky", "verify", "pause", "approve"}
+	return []string{"replicas", "weight", "traffic", "match", "keepMatch", "sticky", "verify", "pause", "approve", "watch"}
 }
 
 // readNative reads a plan in our own format.
 func readNative(r *reader, doc yamldoc.Doc) draft {
 	r.check(doc.Only(append(slices.Concat(namesOf(commonKeys(), batchKeys()), waveKeys()),
-		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "keepMatch", "sticky", "verify", "steps", "workloads")))
+		"$schema", "name", "approvalTimeout", "deliver", "expectImage", "manifest", "promote", "checkout", "prestart", "keepMatch", "sticky", "verify", "watch", "bake", "steps", "workloads")))
 	d := draft{
 		at: doc, name: r.text(doc.Get("name")), common: r.flags(commonKeys(), doc), batch: r.flags(batchKeys(), doc),
 		approvalTimeout: r.duration(doc.Get("approvalTimeout")), delivery: readDelivery(r, doc.Get("deliver"), doc.Get("expectImage")),
@@ -49,11 +49,13 @@ func readNative(r *reader, doc yamldoc.Doc) draft {
 		d.steps, used = append(d.steps, s), used || s.verify
 	}
 	readWeighting(r, doc, d.steps)
-	if checks.Given() && !used {
+	keepPlace(r, d.steps)
+	readWatches(r, doc, d.steps)
+	if checks.Given() && !used && !goOn(doc, checks, d.steps) {
 		r.notef(`the checks on line %d never run: add "verify: true" to the steps that they are for`, checks.Line)
 	}
 	readWorkloads(r, doc, &d)
-	d.waves = readWaves(r, doc, d)
+	d.bake, d.waves = readBake(r, doc, d), readWaves(r, doc, d)
 	return d
 }
 

@@ -19,6 +19,7 @@ type Plan struct {
 	// Common are the flags for every step: workload, and namespace, service, route, settle, timeout, max-load or ttl.
 	Common   Args
 	Stages   []Stage
+	Bake     Bake
 	Delivery Delivery
 	// Manifest stands in for --manifest.
 	Manifest Manifest

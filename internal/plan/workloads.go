@@ -17,9 +17,11 @@ import (
 type member struct {
 	// own are its workload, Services and routes, and images what its first stage releases.
 	own, images Args
-	// batch and checks take the place of the plan's. There are checks for each step.
-	batch  Args
-	checks []Args
+	// batch, checks and watching take the place of the plan's. The last two are by step.
+	batch            Args
+	checks, watching []Args
+	// verify is its own key of that name.
+	verify yamldoc.Doc
 }
 
 // ofRelease reports whether a flag is the same for all the workloads of a stage, although keys for one can have it.
@@ -99,8 +101,9 @@ func readMember(r *reader, doc, item yamldoc.Doc, d draft) (m member) {
 	used := false
 	for _, s := range d.steps {
 		m.checks, used = append(m.checks, r.flags(verifyKeys(), doc.Get("verify"), s.at.Get("verify"), own)), used || s.verify
+		m.watching = append(m.watching, readWatchChecks(r, doc, s, own))
 	}
-	if own.Given() && !used {
+	if m.verify = own; own.Given() && !used && !goOn(doc, own, d.steps) {
 		r.notef(`the checks on line %d never run: add "verify: true" to the steps that they are for`, own.Line)
 	}
 	return m
@@ -129,7 +132,7 @@ func stagesTogether(d draft) []Stage {
 		alone := d
 		alone.members, alone.batch, alone.steps = nil, m.batch, slices.Clone(d.steps)
 		for i := range alone.steps {
-			alone.steps[i].checks = m.checks[i]
+			alone.steps[i].checks, alone.steps[i].watching = m.checks[i], m.watching[i]
 		}
 		for i, own := range alone.stages() {
 			if n == 0 {
@@ -148,7 +151,7 @@ func stagesTogether(d draft) []Stage {
 
 // ofMember reports whether a flag of stage can differ between the workloads.
 func ofMember(flag string) bool {
-	return flag == "image" || flag == "prestart" || slices.ContainsFunc(append(memberKeys(), forOne(verifyKeys())...), func(k key) bool { return k.flag.Name == flag })
+	return flag == "image" || flag == "prestart" || flag == watchFlag || slices.ContainsFunc(append(memberKeys(), forOne(verifyKeys())...), func(k key) bool { return k.flag.Name == flag })
 }
 
 func encodeMember(flags Args) string {
