@@ -133,11 +133,12 @@ func readStage(in *input) steps.Stage {
 		return place, err
 	}))
 	stage.Step, stage.Steps, stage.Members = place[0], place[1], readMembers(in)
+	stage.Watch = readStageWatch(in, stage.Verify)
 	return stage
 }
 
 func readGate(in *input) steps.Gate {
-	gate := steps.Gate{Name: in.text("gate"), Approval: in.text("for") == "approval"}
+	gate := steps.Gate{Name: in.text("gate"), Approval: in.text("for") == "approval", Watch: readGateWatch(in)}
 	if in.text("for") == "" {
 		in.failf("nothing to wait for is given\nAdd --for with a duration such as 5m, or approval.")
 	} else if !gate.Approval {

@@ -74,6 +74,9 @@ func renderAction(in *input) action {
 		if err != nil {
 			return steps.Result{}, err
 		}
+		if engine := strings.ToLower(in.operand); (engine == "argo" || engine == "github") && !file.Waves.Given() && slices.ContainsFunc(file.Stages, wrap.WatchesGate) {
+			fmt.Fprintln(in.log, "warning: no check can run at the engine's own gate, so a watched approval waits in a step: answer it with canary-step approve")
+		}
 		if _, err := in.Stdout.Write(pipeline); err != nil {
 			return steps.Result{}, fmt.Errorf("write the pipeline: %w", err)
 		}

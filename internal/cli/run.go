@@ -40,7 +40,7 @@ func readAction(in *input) action {
 	case "hook":
 		return hookAction(in)
 	case "check":
-		if in.text("plan") != "" {
+		if len(in.list("plan")) > 0 {
 			return planAction(in, steps.CheckPlan)
 		}
 		in.refuse("there is no plan with waves", "skip")
@@ -64,7 +64,7 @@ func readAction(in *input) action {
 	case "verify":
 		return reporting(reportFiles(in), with(steps.Verify, readVerification(in)))
 	case "finalize":
-		return with(steps.Finalize, steps.End{Outcome: steps.Outcome(in.text("outcome")), Force: in.on("force"), MaxSurge: in.text("max-surge")})
+		return with(steps.Finalize, steps.End{Outcome: steps.Outcome(in.text("outcome")), Force: in.on("force"), MaxSurge: in.text("max-surge"), Bake: readBake(in)})
 	case "abort":
 		return undoing(in, with(steps.Finalize, steps.End{Outcome: steps.Rollback, Force: in.on("force")}))
 	case "stage":

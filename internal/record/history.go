@@ -28,6 +28,8 @@ type Entry struct {
 	Together []string `json:"together,omitempty"`
 	// Wave is set if it was promoted as one target of a plan with waves.
 	Wave *Wave `json:"wave,omitempty"`
+	// Bake is set if checks followed its promotion, or are to.
+	Bake *Bake `json:"bake,omitempty"`
 }
 
 // Past returns the entry of a release that has ended, or an empty one.
@@ -68,7 +70,7 @@ func (r *Record) End(now time.Time, holdStays bool) {
 	entry := Entry{
 		ID: release.ID, Phase: release.Ending, Started: release.Started, Ended: now,
 		StableRevision: release.Rollout.StableRevision, NewRevision: release.NewRevision, Undo: release.Undo, Successor: release.Successor,
-		Skip: release.Skip(), Together: release.Together, Wave: waveOf(release),
+		Skip: release.Skip(), Together: release.Together, Wave: waveOf(release), Bake: bakeOf(release),
 	}
 	noteVersions(r, release)
 	if rollout := release.Rollout; release.Ending == Succeeded && rollout.ByOwner {

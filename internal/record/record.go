@@ -90,7 +90,7 @@ func (r *Record) SuccessorTakesTemplate() bool { return r.HasSuccessor() && r.Re
 
 // needsNewestFormat reports whether a binary that knows format 1 alone would misread the record.
 func (r *Record) needsNewestFormat() bool {
-	return r.Frozen != "" || r.Versions != nil || r.Promotion != nil && len(r.Promotion.Configs) > 0 ||
+	return r.Frozen != "" || r.Versions != nil || r.Promotion != nil && len(r.Promotion.Configs) > 0 || r.OpenBake() != nil ||
 		r.Release != nil && r.Release.needsNewestFormat()
 }
 

@@ -84,6 +84,8 @@ type Release struct {
 	// whose last stage this one has done.
 	Together []string `json:"together,omitempty"`
 	Passed   string   `json:"passed,omitempty"`
+	// Bake is set if checks are to follow its promotion.
+	Bake *Bake `json:"bake,omitempty"`
 	// Frozen says who froze the release.
 	Frozen string `json:"frozen,omitempty"`
 	// TTL is the length of the lease in nanoseconds, and Expires its end. With no TTL there is no lease.
@@ -133,7 +135,7 @@ func (r *Release) Renew(now time.Time) {
 
 func (r *Release) needsNewestFormat() bool {
 	return r.Rollout.ByOwner || len(r.Rollout.ConfigCopies) > 0 || len(r.Together) > 0 || r.needsNewestMarker() ||
-		r.Traffic.Combines() || r.Traffic.Sticky != nil
+		r.Traffic.Combines() || r.Traffic.Sticky != nil || r.Bake != nil
 }
 
 // needsNewestMarker reports whether a binary that knows format 1 alone would leave the new pods, our strategy or an

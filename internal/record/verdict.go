@@ -20,12 +20,14 @@ type Window struct {
 	Since time.Time `json:"since"`
 	// Failure is why its checks failed, if they did.
 	Failure string `json:"failure,omitempty"`
+	// Watched is true once a watch has seen its wait to the end. A binary that drops it only has that watched again.
+	Watched bool `json:"watched,omitempty"`
 }
 
 // NoteFailure records a failed verdict, also in its window, where another verify's verdict cannot replace it.
 func (r *Release) NoteFailure(verdict Verdict, now time.Time) {
 	r.OpenWindow(verdict.Of, now)
-	r.Verdict, r.Windows[verdict.Of] = &verdict, Window{r.Progress(), r.Windows[verdict.Of].Since, verdict.Message}
+	r.Verdict, r.Windows[verdict.Of] = &verdict, Window{Stage: r.Progress(), Since: r.Windows[verdict.Of].Since, Failure: verdict.Message}
 }
 
 // OpenWindow notes the start of a window, unless it has one, and forgets those from before pods or traffic last moved.

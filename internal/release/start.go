@@ -82,7 +82,7 @@ func (t Adopt) apply(rec *record.Record, by Actor, now time.Time) {
 	}
 	older.ID, older.Source, older.Adopted = t.Draft.ID, t.Draft.Source, len(older.Batches)
 	older.Gates, older.Windows, older.TTL, older.MaxSurge = nil, nil, by.TTL, t.Draft.MaxSurge
-	older.Together, older.Passed = nil, ""
+	older.Together, older.Passed, older.Bake = nil, "", nil
 	older.Renew(now)
 }
 

@@ -77,19 +77,29 @@ func (v *watcher) Observe(ctx context.Context) (analysis.Subject, []analysis.Fin
 		if err := rollout.CheckDrift(ctx, snap); err != nil {
 			return kube.Move{}, err
 		}
-		if move, err := rollout.Resize(ctx, snap); err != nil || !move.Done() {
-			return move, err
-		}
-		// New pods that are all gone fail the verification, in health.
-		o, err := network.FindOutage(ctx, snap)
-		if err != nil || !o.Stable {
-			return kube.Move{}, err
-		}
-		return kube.Move{}, o.Err()
+		return upkeep(ctx, snap)
 	})
 	if err != nil {
 		return analysis.Subject{}, nil, err
 	}
+	subject, pods := v.describe(snap)
+	return subject, []analysis.Finding{pods}, nil
+}
+
+// upkeep gives the canary its size, and fails if the stable pods are gone. New pods that are all gone fail in health.
+func upkeep(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	if move, err := rollout.Resize(ctx, snap); err != nil || !move.Done() {
+		return move, err
+	}
+	o, err := network.FindOutage(ctx, snap)
+	if err != nil || !o.Stable {
+		return kube.Move{}, err
+	}
+	return kube.Move{}, o.Err()
+}
+
+// describe tells the checks of a snapshot, and judges its pods.
+func (v *watcher) describe(snap *reconcile.Snapshot) (analysis.Subject, analysis.Finding) {
 	subject := SubjectOf(snap)
 	v.judged.look(snap)
 	subject.CanaryPods, subject.Tolerated = v.judged.pods.Names(), v.judged.tolerated+v.judged.joined
@@ -98,7 +108,7 @@ func (v *watcher) Observe(ctx context.Context) (analysis.Subject, []analysis.Fin
 		v.pods.Store(new(withPods(*pods, snap)))
 		subject.Pods = func() analysis.Pods { return *v.pods.Load() }
 	}
-	return subject, []analysis.Finding{v.health(snap)}, nil
+	return subject, v.health(snap)
 }
 
 // saveWindow comes after the first measurement, so that a bad query is refused before any write.
@@ -129,7 +139,9 @@ func (v *watcher) Wait(ctx context.Context, d time.Duration) error {
 
 func (v *watcher) health(snap *reconcile.Snapshot) analysis.Finding {
 	finding := analysis.Finding{Check: "pods", Verdict: analysis.Pass}
+	present := map[string]bool{}
 	for _, pod := range snap.New {
+		present[string(pod.GetUID())] = true
 		memory, known := v.seen[string(pod.GetUID())]
 		if !known {
 			memory.restarts = pod.Restarts().Count
@@ -137,9 +149,11 @@ func (v *watcher) health(snap *reconcile.Snapshot) analysis.Finding {
 		v.seen[string(pod.GetUID())] = memory.next(pod, snap.Release.Shifted)
 	}
 	faults := 0
-	for _, memory := range v.seen {
+	for uid, memory := range v.seen {
 		if memory.fault != "" {
 			faults, finding.Detail = faults+1, max(finding.Detail, memory.fault)
+		} else if !present[uid] {
+			delete(v.seen, uid) // An autoscaler goes through many in a day.
 		}
 	}
 	ready, tolerated := len(snap.New.Ready()), v.judged.tolerated

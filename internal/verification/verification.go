@@ -17,6 +17,8 @@ import (
 type Spec struct {
 	Checks   []analysis.Spec
 	Schedule analysis.Schedule
+	// Gate, for a watch, identifies its wait.
+	Gate string
 }
 
 // digest identifies these checks at the release's present progress. Nothing more is stored, as checks may hold credentials.
@@ -24,6 +26,9 @@ func (v Spec) digest(rel *record.Release) string {
 	var essence []analysis.Spec
 	for _, spec := range v.Checks {
 		essence = append(essence, spec.Essence())
+	}
+	if v.Gate != "" {
+		return names.Digest([]any{essence, rel.Progress(), v.Gate})
 	}
 	return names.Digest([]any{essence, rel.Progress()})
 }

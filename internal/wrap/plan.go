@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -23,6 +24,9 @@ func CheckCommands(p *plan.Plan, inPod bool) error {
 		if program := programs[i]; inPod && program.Given() && program.Image == "" {
 			return fault.Invalid.Errorf("%s runs in a pod here\nWrite it as {image: IMAGE, command: [...]}, with an image that has %s.", key, program.Command[0])
 		}
+	}
+	if p.Bake.Given() && len(p.Delivery.OnAbort) > 0 {
+		return fault.Invalid.Errorf("the plan has bake and onAbort, and no step of a rendered pipeline would run onAbort after an undo\nRemove one, or use canary-step run.")
 	}
 	if p.Uses(plan.NamespaceVariable) && p.Common.Get("namespace") == "" {
 		return fault.Invalid.Errorf("the plan has %s and no namespace\nAdd the key, or give --namespace.", plan.NamespaceVariable)
@@ -62,6 +66,28 @@ func Stages(p *plan.Plan) []plan.Stage {
 		}
 	}
 	return stages
+}
+
+// WatchesGate reports whether checks go on while a stage waits for approval. An engine's own gate runs nothing, so such a
+// one is a wait step in every engine.
+func WatchesGate(stage plan.Stage) bool { return stage.Approve && len(stage.Watch()) > 0 }
+
+// GateArgs are the flags of the wait step for the approval after a step, counted from 1.
+func GateArgs(stage plan.Stage, step int) plan.Args {
+	return append(plan.Args{
+		{Name: "for", Value: "approval"}, {Name: "gate", Value: "step-" + strconv.Itoa(step)}, {Name: "timeout", Value: stage.ApprovalTimeout.String()},
+	}, stage.Watch()...)
+}
+
+// Checks reports whether a wait or finalize with these flags runs checks, and so may read their files.
+func Checks(args plan.Args) bool { return args.Get("watch") != "" || args.Get("bake") != "" }
+
+// Baking is how long a plan's bake may take, with the undo after it.
+func Baking(p *plan.Plan) time.Duration {
+	if !p.Bake.Given() {
+		return 0
+	}
+	return p.Bake.Takes + Patience(p.Common)
 }
 
 // Patience is how long a step with these flags may wait.

@@ -121,12 +121,12 @@ func (f Fleet) Check(inPod bool) (image string, err error) {
 	return image, nil
 }
 
-// Spent is the longest that a target is meant to spend on checks, pauses and approvals.
+// Spent is the longest that a target is meant to spend on checks, pauses, approvals and its bake.
 func (f Fleet) Spent() (total time.Duration) {
 	for _, stage := range f.Stages {
 		total += stage.Takes + stage.ApprovalTimeout
 	}
-	return total
+	return total + Baking(f.Plan)
 }
 
 // Longest is how long a job of a wave may take before one of its own deadlines passes.

@@ -40,14 +40,14 @@ type Settings struct {
 
 // Commands returns the commands that are steps of a pipeline.
 func Commands() []command.Command {
-	return slices.DeleteFunc(command.All(), func(c command.Command) bool { return c.Name == "render" || c.Name == "hook" })
+	return slices.DeleteFunc(command.All(), func(c command.Command) bool { return c.Name == "render" || c.Name == "hook" || c.Name == "import" })
 }
 
 // Params returns the flags of the named command that a wrapper in the cluster offers. It sets the others itself, or has
 // no use for them.
 func Params(name string) []command.Flag {
 	return slices.DeleteFunc(command.Named(name).Flags(), func(f command.Flag) bool {
-		return slices.Contains([]string{"kubeconfig", "context", "output", "results-dir", "watch"}, f.Name)
+		return slices.Contains([]string{"kubeconfig", "context", "output", "results-dir"}, f.Name) || name == "status" && f.Name == "watch"
 	})
 }
 

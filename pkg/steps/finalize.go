@@ -39,6 +39,8 @@ type End struct {
 	Force bool
 	// MaxSurge replaces that of the release's batches.
 	MaxSurge string
+	// Bake, if set, follows the promotion.
+	Bake *Bake
 }
 
 // Finalize ends the release.
@@ -46,6 +48,8 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	switch outcome := cmp.Or(end.Outcome, Promote); {
 	case end.MaxSurge != "" && outcome != Promote:
 		return refuse(opts, fault.Invalid.Errorf("--max-surge is only for a promotion\nLeave it out."))
+	case end.Bake != nil && outcome != Promote:
+		return refuse(opts, fault.Invalid.Errorf("--bake is only for a promotion\nLeave it out."))
 	case outcome == Rollback:
 		return run(ctx, opts, step{reason: "Aborted", whole: abortAll(end.Force), seeks: true, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 			loop.Force = end.Force
@@ -64,14 +68,27 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 	case outcome == Ready:
 		return run(ctx, opts, step{reason: "ReadyForOwner", do: ready, whole: readyAll})
 	}
+	var err error
+	if end.Bake, err = end.Bake.normalized(); err != nil {
+		return refuse(opts, err)
+	}
 	if err := normalizePods("--max-surge", &end.MaxSurge); err != nil {
 		return refuse(opts, err)
 	}
-	return run(ctx, opts, step{reason: "Promoted", whole: promoteAll(end), do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
+	return run(ctx, opts, step{reason: "Promoted", whole: promoteAndBakeAll(end), do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
 		if err := rollout.LimitSurge(ctx, loop, workload.Amount(end.MaxSurge)); err != nil {
 			return "", err
 		}
-		return promote(ctx, loop, result)
+		if err := noteBake(ctx, loop, opts, end.Bake, false); err != nil {
+			return "", err
+		}
+		message, err := promote(ctx, loop, result)
+		if err != nil || end.Bake == nil {
+			return message, err
+		}
+		loop.Logf("%s", message)
+		baked, err := thenBake(ctx, loop, opts, end.Bake, false, result, nil)
+		return message + "; " + baked, err
 	}})
 }
 

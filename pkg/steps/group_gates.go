@@ -96,6 +96,9 @@ func waitAll(gate Gate) wholeStep {
 				g.opts.Workload, own.StepNumber(), g.Workloads[keeper], kept.StepNumber())
 		}
 		return "", advancing(ctx, g, func() error {
+			if gate.Watch != nil {
+				return watchAll(ctx, g, keeper, gate)
+			}
 			return g.one(ctx, keeper, func(ctx context.Context, _ int, opts Options) (Result, error) { return Wait(ctx, opts, gate) })
 		})
 	}

@@ -46,7 +46,7 @@ func runGroup(ctx context.Context, opts Options, plan Plan, do func(context.Cont
 		if opts.Release == "" && !plan.Stages[0].Members[0].Supersede && slices.Equal(older.Workloads, g.Workloads) {
 			if err := older.read(ctx); err != nil {
 				return refuse(opts, err)
-			} else if older.members.InProgress() || older.members.OwesUndo(older.ID) {
+			} else if older.members.InProgress() || older.members.OwesUndo(older.ID) || halfUndone(older) {
 				r.group = older
 				break
 			}
@@ -184,6 +184,15 @@ func (r *groupRun) stage(ctx context.Context, stage Stage) error {
 				return own.perform(ctx, loop)
 			}))
 		}
+		if err == nil && gated && stage.Watch != nil {
+			err = untilFailure(ctx, r.group, going, part("Waited", func(ctx context.Context, loop *reconcile.Loop, own stageRun) (string, error) {
+				if own.opts.Workload != r.Workloads[keeper] {
+					return watchBeside(ctx, loop, own.watching(), r.Workloads[keeper], Gate{Approval: true}, stage.ApprovalTimeout)
+				}
+				own.opts.alone = false
+				return own.awaitApproval(ctx, loop)
+			}))
+		}
 		if err == nil && gated {
 			err = r.one(ctx, keeper, part("Waited", func(ctx context.Context, loop *reconcile.Loop, own stageRun) (string, error) {
 				own.opts.alone = false // An answer at the terminal is for them all.
@@ -225,7 +234,10 @@ func (r *groupRun) all(ctx context.Context) (string, error) {
 	if err == nil {
 		err = r.promote(ctx)
 	}
-	if err == nil || ctx.Err() != nil || errors.Is(err, rollout.ErrOtherVersion) || r.read(ctx) != nil || !r.rollsBack(fault.Of(err)) {
+	if err == nil {
+		return "", bakeAll(ctx, r.group, r.plan.Bake, r.plan.Keep)
+	}
+	if ctx.Err() != nil || errors.Is(err, rollout.ErrOtherVersion) || r.read(ctx) != nil || !r.rollsBack(fault.Of(err)) {
 		return "", err
 	}
 	r.logf("rolling back: %s", fault.Cause(err))
@@ -244,6 +256,9 @@ func (r *groupRun) all(ctx context.Context) (string, error) {
 // promote promotes the workloads or, where their owner does, readies them and runs the owner's one command.
 func (r *groupRun) promote(ctx context.Context) error {
 	if err := r.replaced(); err != nil {
+		return err
+	}
+	if err := noteBakes(ctx, r.group, r.plan.Bake, true); err != nil {
 		return err
 	}
 	if r.plan.Stages[0].Promotion == ByOwner && r.members.InProgress() {

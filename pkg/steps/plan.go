@@ -24,6 +24,8 @@ type Plan struct {
 	ID string
 	// Stages each hold the source and the settings that the first batch needs.
 	Stages []Stage
+	// Bake, if set, follows the promotion.
+	Bake *Bake
 	// Delivery, if set, comes between a hold and the first stage, whose batch then needs no source.
 	Delivery *Delivery
 	// Promote, in a plan whose stages are ByOwner, is the owner's own apply, such as helm upgrade. It runs between Ready and
@@ -85,6 +87,20 @@ func (p *Plan) normalize() error {
 			return fault.Invalid.Errorf("stage %d has other members than the first\nGive every stage the same workloads, in the same order.", i+1)
 		}
 	}
+	return p.normalizeBake()
+}
+
+func (p *Plan) normalizeBake() (err error) {
+	switch first := p.Stages[0]; {
+	case first.Rollback:
+		p.Bake = nil // It promotes nothing new.
+	case p.Bake != nil && (first.Promotion == ByOwner || first.WithConfig):
+		return errNoUndo
+	}
+	if p.Bake, err = p.Bake.normalized(); err != nil {
+		return fmt.Errorf("the bake: %w", err)
+	}
+	p.Stages[len(p.Stages)-1].bake = p.Bake
 	return nil
 }
 
@@ -100,10 +116,12 @@ func firstBatch(opts Options, stages []Stage) rollout.Batch {
 			if traffic, _ := batch.Traffic(); err == nil && rollout.MovesTraffic(snap, batch) && !snap.Release.Isolated {
 				err = rollout.ValidateNewIsolation(ctx, snap, traffic.Weight)
 			}
-			if v := stage.Verify; err == nil && v != nil && !tried[names.Digest(v.Checks)] {
-				tried[names.Digest(v.Checks)] = true
-				if err = verification.TryQueries(ctx, snap, opts.Config, v.spec()); err == nil {
-					err = verification.TryLoads(ctx, snap, opts.Config, v.spec())
+			for _, v := range checksOf(stage, snap.Ref.ID()) {
+				if err == nil && !tried[names.Digest(v.Checks)] {
+					tried[names.Digest(v.Checks)] = true
+					if err = verification.TryQueries(ctx, snap, opts.Config, v.spec()); err == nil {
+						err = verification.TryLoads(ctx, snap, opts.Config, v.spec())
+					}
 				}
 			}
 			if v := stage.Verify; err == nil && v != nil && snap.Action.Verb == release.Read { // Only check reads and no more.
@@ -116,6 +134,20 @@ func firstBatch(opts Options, stages []Stage) rollout.Batch {
 		return nil
 	}
 	return first
+}
+
+// checksOf lists what a stage checks on a workload: in its verification, its watch, and the bake that follows it.
+func checksOf(stage Stage, workload string) (all []Verification) {
+	if stage.Verify != nil {
+		all = append(all, *stage.Verify)
+	}
+	if stage.Watch != nil {
+		all = append(all, stage.Watch.of(workload))
+	}
+	if stage.bake != nil {
+		all = append(all, stage.bake.of(workload))
+	}
+	return all
 }
 
 // shareOf is about the part of the requests that a batch gets, or 0 under a match.

@@ -42,6 +42,11 @@ func (p *planRun) do(ctx context.Context, loop *reconcile.Loop, result *Result) 
 		message, err = p.follow(ctx, loop, result)
 		return err
 	})
+	if err == nil && p.plan.Bake != nil {
+		loop.Logf("%s", message)
+		baked, err := thenBake(ctx, loop, p.opts, p.plan.Bake, p.plan.Keep, result, func(done string) string { return p.afterRollback(ctx, loop, done) })
+		return message + "; " + baked, err
+	}
 	if err == nil || ctx.Err() != nil || errors.Is(err, rollout.ErrOtherVersion) || !p.rollsBack(loop, result, fault.Of(err)) {
 		return message, err
 	}
@@ -120,6 +125,9 @@ func (p *planRun) follow(ctx context.Context, loop *reconcile.Loop, result *Resu
 	if err := errReplaced(snap, p.stage.Plan); err != nil && inForce {
 		return "", err
 	}
+	if err := noteBake(ctx, loop, p.opts, p.plan.Bake, true); err != nil {
+		return "", err
+	}
 	if snap.Mine() && snap.Release.Rollout.ByOwner {
 		return p.promoteByOwner(ctx, loop, result)
 	}
@@ -162,10 +170,19 @@ func (p *planRun) deliver(ctx context.Context, loop *reconcile.Loop, first rollo
 	return rollout.Deliver(ctx, loop, delivery.Do)
 }
 
+// keeps reports whether the check that has failed has onFail: keep. Any other has stopped the release.
+func (p *planRun) keeps(loop *reconcile.Loop) bool {
+	verify, watch := p.stage.Verify, p.stage.Watch
+	if watch == nil {
+		return verify != nil && verify.OnFail == Keep
+	}
+	return (verify != nil && verify.OnFail == Keep || watch.of(loop.Ref.ID()).OnFail == Keep) && loop.Last.Release != nil && !stopped(loop)
+}
+
 // rollsBack reports whether a failure of this class ends the release.
 func (p *planRun) rollsBack(loop *reconcile.Loop, result *Result, class fault.Class) bool {
-	switch verify := p.stage.Verify; {
-	case p.plan.Keep, verify != nil && verify.OnFail == Keep && result.Verdict == string(analysis.Fail):
+	switch {
+	case p.plan.Keep, result.Verdict == string(analysis.Fail) && p.keeps(loop):
 		return false
 	case !p.joined, loop.DryRun, class == fault.Temporary:
 		return false

@@ -24,12 +24,17 @@ type Stage struct {
 	// Approve waits for approval for ApprovalTimeout, by default a day.
 	Approve         bool
 	ApprovalTimeout time.Duration
+	// Watch, if set, goes on through the pause and the approval.
+	Watch *Watch
 	// Plan identifies the plan, in which this is stage Step of Steps. With them, a stage that the release has left
 	// behind is skipped, also after the plan was replaced.
 	Plan        string
 	Step, Steps int
 	// Members, if given, are the workloads that go through the stage together, in the order of promotion.
 	Members []Member
+
+	// bake is the plan's, in its last stage, so that its checks are tried with the others.
+	bake *Bake
 }
 
 // RunStage does one stage in one process, which spares an engine a pod for each of its parts.
@@ -66,7 +71,11 @@ func (st *Stage) normalize() error {
 		}
 		st.Verify = &verify
 	}
-	return cmp.Or(st.Batch.normalize(), normalizeMembers(st))
+	var err error
+	if st.Watch, err = st.Watch.normalized(); err == nil && st.Watch != nil && st.Traffic == Share && len(st.Members) == 0 {
+		err = st.Watch.spec().ErrNotIsolated()
+	}
+	return cmp.Or(err, st.Batch.normalize(), normalizeMembers(st))
 }
 
 // behind reports whether the release has left the stage behind. A new plan takes over at its first stage that is at
@@ -151,7 +160,7 @@ func (r stageRun) perform(ctx context.Context, loop *reconcile.Loop) (string, er
 		then(func() (string, error) { return r.verifyOnce(ctx, loop) })
 	}
 	if r.Pause > 0 {
-		then(func() (string, error) { return wait(ctx, loop, Gate{For: r.Pause}, 0, nil) })
+		then(func() (string, error) { return wait(ctx, loop, Gate{For: r.Pause}, 0, nil, r.watching()) })
 	}
 	if r.Approve {
 		then(func() (string, error) { return r.awaitApproval(ctx, loop) })
@@ -173,14 +182,18 @@ func (r stageRun) verifyOnce(ctx context.Context, loop *reconcile.Loop) (string,
 }
 
 func (r stageRun) awaitApproval(ctx context.Context, loop *reconcile.Loop) (string, error) {
-	return question{text: "Go on?", opts: r.opts, ask: r.ask}.await(ctx, loop, Gate{Approval: true}, r.ApprovalTimeout)
+	return question{text: "Go on?", opts: r.opts, ask: r.ask, watch: r.watching()}.await(ctx, loop, Gate{Approval: true}, r.ApprovalTimeout)
 }
+
+func (r stageRun) watching() watching { return watching{r.Watch, r.opts, r.ask, r.result} }
 
 // question is what a person at the terminal is asked at a gate, after a summary of the release.
 type question struct {
 	text string
 	opts Options
 	ask  func(ctx context.Context, question string) (bool, error)
+	// watch goes on meanwhile.
+	watch watching
 }
 
 // await waits at a gate, and puts the question meanwhile. Its answer goes through the record like any other.
@@ -207,5 +220,5 @@ func (q question) await(ctx context.Context, loop *reconcile.Loop, at Gate, time
 				loop.Logf("no answer was recorded: %v", err)
 			}
 		})
-	})
+	}, q.watch)
 }

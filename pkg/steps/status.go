@@ -124,6 +124,11 @@ func idleStatus(ctx context.Context, snap *reconcile.Snapshot, result *Result) s
 		if marker, _ := record.MarkerOn(snap.Object, snap.Ref.ID()); marker != nil {
 			snap.Warnf("%v", release.ErrRecordGone(marker.Release))
 		}
+		if bake := snap.Record.OpenBake(); bake.Failed() {
+			snap.Warnf("release %s failed its bake (%s), and is still promoted; run undo", bake.Promotion, bake.Message)
+		} else if bake != nil {
+			return rollout.Summary(snap) + "; its bake has not ended"
+		}
 		return rollout.Summary(snap)
 	}
 	headline := warnOfOutage(ctx, orphan)

@@ -14,6 +14,7 @@ import (
 	"github.com/canary-step/canary-step/internal/record"
 	"github.com/canary-step/canary-step/internal/release"
 	"github.com/canary-step/canary-step/internal/rollout"
+	"github.com/canary-step/canary-step/internal/verification"
 )
 
 // Gate is the target of Wait: a time, or an approval.
@@ -24,6 +25,8 @@ type Gate struct {
 	Approval bool
 	// Name is what Approve and Reject may call the gate. By default it is named after the step.
 	Name string
+	// Watch, if set, goes on for as long as the wait does. It is no part of what identifies the gate.
+	Watch *Watch `json:"-"`
 }
 
 // Wait lets a time pass, or waits for approval. A release that changes no pod has nothing to wait for.
@@ -34,13 +37,32 @@ func Wait(ctx context.Context, opts Options, gate Gate) (Result, error) {
 	case gate.Name != names.Label(gate.Name):
 		return refuse(opts, fault.Invalid.Errorf("--gate %q is not a name\nUse up to 63 letters, digits, dots and hyphens.", gate.Name))
 	}
-	return run(ctx, opts, step{reason: "Waited", whole: waitAll(gate), do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
-		return wait(ctx, loop, gate, opts.Timeout, nil)
+	var err error
+	if gate.Watch, err = gate.Watch.normalized(); err != nil {
+		return refuse(opts, err)
+	}
+	return run(ctx, opts, step{reason: "Waited", whole: waitAll(gate), do: func(ctx context.Context, loop *reconcile.Loop, result *Result) (string, error) {
+		if err := tryWatch(ctx, loop, opts, gate); err != nil {
+			return "", err
+		}
+		return wait(ctx, loop, gate, opts.Timeout, nil, watching{Watch: gate.Watch, opts: opts, result: result})
 	}})
 }
 
+// tryWatch refuses checks that cannot work before their gate is recorded, and its time begins.
+func tryWatch(ctx context.Context, loop *reconcile.Loop, opts Options, gate Gate) error {
+	if gate.Watch == nil {
+		return nil
+	}
+	snap, err := rollout.Join(ctx, loop.To(release.Advance))
+	if err != nil || slices.ContainsFunc(snap.Release.Gates, func(g record.Gate) bool { return g.Of == gate.digestIn(snap.Release) }) {
+		return err
+	}
+	return gate.Watch.try(ctx, snap, opts)
+}
+
 // wait opens a gate and waits at it. If the gate needs an answer, opened is called with its name.
-func wait(ctx context.Context, loop *reconcile.Loop, gate Gate, approvalTimeout time.Duration, opened func(name string)) (string, error) {
+func wait(ctx context.Context, loop *reconcile.Loop, gate Gate, approvalTimeout time.Duration, opened func(name string), watch watching) (string, error) {
 	lasts := gate.For
 	if loop = loop.To(release.Advance); gate.Approval {
 		loop, lasts = loop.To(release.Await), cmp.Or(approvalTimeout, DefaultApprovalTimeout)
@@ -54,7 +76,7 @@ func wait(ctx context.Context, loop *reconcile.Loop, gate Gate, approvalTimeout 
 	}
 	var of string
 	var state record.Gate
-	err = rollout.Advance(ctx, loop, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+	left := func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
 		if move, err := rollout.Resize(ctx, snap); err != nil || !move.Done() {
 			return move, err
 		}
@@ -79,11 +101,25 @@ func wait(ctx context.Context, loop *reconcile.Loop, gate Gate, approvalTimeout 
 			opened = nil
 		}
 		return move, err
-	})
-	if gate.Approval {
-		return fmt.Sprintf("gate %s was approved by %s", state.Name, state.By), err
 	}
-	return "waited " + gate.For.String(), err
+	var seen string
+	if watch.Watch != nil && !loop.DryRun {
+		err = rollout.Advance(ctx, loop, func(ctx context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
+			move, err := left(ctx, snap)
+			return reconcile.Writes(move), err
+		})
+		if err == nil {
+			seen, err = watch.through(ctx, loop, gate, verification.Wait{Since: state.Since, Lasts: state.Lasts, Approval: gate.Approval, Left: left})
+			seen = "; " + seen
+		}
+	}
+	if err == nil {
+		err = rollout.Advance(ctx, loop, left)
+	}
+	if gate.Approval {
+		return fmt.Sprintf("gate %s was approved by %s", state.Name, state.By) + seen, err
+	}
+	return "waited " + gate.For.String() + seen, err
 }
 
 // awaitAnswer waits at an open gate, and stops the release when its time is up.

@@ -181,6 +181,20 @@ func (f *fleet) readOne(ctx context.Context, m *site) {
 			m.at.Standing, m.at.Why, m.undoable = attempt.Replaced, rec.Workload+" was changed after its promotion", false
 		}
 	}
+	m.at = withBakes(m.at, records, m.undoable)
+}
+
+// withBakes says that a target has not passed until the bake after its promotion has.
+func withBakes(at attempt.Status, records []*record.Record, undoable bool) attempt.Status {
+	for _, rec := range records {
+		switch bake := rec.Past(at.ID).Bake; {
+		case bake.Failed():
+			at.Standing, at.Why, at.Unfinished = attempt.Failed, "it failed its bake: "+bake.Message, at.Unfinished || undoable
+		case bake != nil && bake.Verdict == "" && at.Standing == attempt.Passed:
+			at.Standing = attempt.Running
+		}
+	}
+	return at
 }
 
 // readRecord returns a workload's record and, unless a release is changing it, a digest of the template that runs.

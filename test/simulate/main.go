@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -52,8 +53,12 @@ func table(seed uint64, runs int) (string, []summary) {
 }
 
 func main() {
-	seed, runs := flag.Uint64("seed", 1, "the seed"), flag.Int("runs", defaultRuns, "the runs for each row")
-	flag.Parse()
-	text, _ := table(*seed, max(*runs, 1))
+	seed, runs := flag.Uint64("seed", 1, "the seed"), flag.Int("runs", 0, "the runs for each row, if not those of the docs")
+	days := flag.Bool("day", false, "simulate day-long watches")
+	if flag.Parse(); *days {
+		fmt.Print(dayTable(*seed, cmp.Or(max(*runs, 0), defaultDayRuns)))
+		return
+	}
+	text, _ := table(*seed, cmp.Or(max(*runs, 0), defaultRuns))
 	fmt.Print(text)
 }

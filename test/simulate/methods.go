@@ -2,7 +2,6 @@ package main
 
 import (
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/canary-step/canary-step/internal/stats"
@@ -20,9 +19,7 @@ func sequential(run []look) ending {
 	var intervals []stats.Interval
 	for i, l := range run {
 		elapsed := time.Duration(i+1) * stats.DefaultDuration / looks
-		for pod, counts := range l[1:] {
-			noise.Add(strconv.Itoa(pod), counts)
-		}
+		addNoise(noise, l)
 		intervals = append(intervals, stats.Interval{Canary: l[0], Stable: l.stable(), WarmUp: elapsed <= stats.DefaultWarmUp})
 		j := settings.Judge(intervals, noise, 1)
 		if j.Against >= 1 || j.For >= 1 && elapsed >= stats.DefaultMinDuration {

@@ -47,14 +47,20 @@ func (l look) stable() (sum stats.Counts) {
 	return sum
 }
 
-func (s scenario) run(r *rand.Rand) []look {
-	var shares [len(look{})]float64
+func (s scenario) run(r *rand.Rand) []look { return s.looksOf(r, s.shares(r)) }
+
+// shares gives each pod its lasting share of errors.
+func (s scenario) shares(r *rand.Rand) (shares [len(look{})]float64) {
 	for i := range shares {
 		shares[i] = baseShare * math.Exp(s.sigma*r.NormFloat64()-s.sigma*s.sigma/2)
 	}
 	if s.canary > 0 {
 		shares[0] = s.canary
 	}
+	return shares
+}
+
+func (s scenario) looksOf(r *rand.Rand, shares [len(look{})]float64) []look {
 	burst, onset := max(s.burst, 1), r.IntN(looks/10) // Early, or most runs would have passed before it.
 	run := make([]look, looks)
 	for at := range run {

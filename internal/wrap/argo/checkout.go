@@ -14,15 +14,16 @@ func revisionParameter() parameter {
 	return parameter{Name: revision, Value: new(""), Description: "The commit, tag or branch to check out. If empty: the default branch."}
 }
 
-// checkOut puts a clone or a claim in place of the ConfigMap at filesDir, for the stages and the user's commands. A
-// rollback does not wait for either.
+// checkOut puts a clone or a claim in place of the ConfigMap at filesDir, for the stages, the checks and the user's
+// commands. A rollback does not wait for either.
 func checkOut(templates []template, checkout plan.Checkout) {
 	if checkout.Git == "" && checkout.Claim == "" {
 		return
 	}
 	for i := range templates {
 		t := &templates[i]
-		if t.Container == nil || t.Name != "stage" && t.Container.WorkingDir != filesDir {
+		checks := slices.ContainsFunc(t.Inputs.Parameters, named("watch")) || slices.ContainsFunc(t.Inputs.Parameters, named("bake"))
+		if t.Container == nil || t.Name != "stage" && !checks && t.Container.WorkingDir != filesDir {
 			continue
 		}
 		c := t.Container

@@ -104,7 +104,7 @@ func isShared(name string) bool {
 
 // isStageSetting reports whether a flag has the same value in every stage of a shipped workflow.
 func isStageSetting(name string) bool {
-	decided := []string{"replicas", "weight", "traffic", "supersede", "verify", "plan-id", "step"}
+	decided := []string{"replicas", "weight", "traffic", "supersede", "verify", "plan-id", "step", "watch-with"}
 	return command.Has(wrap.Params("stage"), name) && !command.Has(command.Common(), name) && !command.Has(command.MatchFlags(), name) &&
 		!isSource(name) && !wrap.ForOwners(name) && !slices.Contains(decided, name)
 }

@@ -19,6 +19,8 @@ type release struct {
 	first *step
 	// delivering comes before the first stage, and undoing before the abort. ending, if set, replaces the promotion.
 	delivering, ending, undoing [][]step
+	// bake has the arguments of the promotion.
+	bake []parameter
 	// templates are those of the plan's commands.
 	templates []template
 }
@@ -27,6 +29,8 @@ type stage struct {
 	arguments []parameter
 	// approval is the timeout of the gate that follows. Without one there is no gate.
 	approval string
+	// watched, in place of that, has the arguments of a step that waits for approval and runs checks meanwhile.
+	watched []parameter
 }
 
 // startLock is named after the workload without its kind, which has several spellings.
@@ -69,9 +73,12 @@ func (r release) workflow() workflowTemplate {
 				Name: fmt.Sprintf("gate-%d", i+1), Template: gate, Arguments: parameters{Parameters: []parameter{argument("timeout", s.approval)}},
 			}})
 		}
+		if s.watched != nil {
+			steps = append(steps, []step{r.call(fmt.Sprintf("gate-%d", i+1), "wait", s.watched)})
+		}
 	}
 	if r.ending == nil {
-		r.ending = [][]step{{r.call("promote", "finalize", nil)}}
+		r.ending = [][]step{{r.call("promote", "finalize", r.bake)}}
 	}
 	abort := r.call("abort", "abort", nil)
 	abort.When = unsuccessful

@@ -38,7 +38,7 @@ func fromPlan(p *plan.Plan) (release, error) {
 	if len(p.Stages) == 0 {
 		return r, fault.Invalid.Errorf("the plan has no steps\nAdd one.")
 	}
-	common, err := toArguments("the plan", p.Common)
+	common, err := toArguments("the plan", "stage", p.Common)
 	if err := cmp.Or(err, checkCommands(p)); err != nil {
 		return r, err
 	}
@@ -57,10 +57,14 @@ func fromPlan(p *plan.Plan) (release, error) {
 	for i, planned := range wrap.Stages(p) {
 		where := fmt.Sprintf("step %d", i+1)
 		var s stage
-		if s.arguments, err = toArguments(where, wrap.StageArgs(planned)); err != nil {
+		if s.arguments, err = toArguments(where, "stage", wrap.StageArgs(planned)); err != nil {
 			return r, err
 		}
-		if planned.Approve {
+		if wrap.WatchesGate(planned) {
+			if s.watched, err = toArguments(where, "wait", wrap.GateArgs(planned, i+1)); err != nil {
+				return r, err
+			}
+		} else if planned.Approve {
 			if err := checkLease(where, p.Common.Get("ttl"), planned.ApprovalTimeout); err != nil {
 				return r, err
 			}
@@ -68,7 +72,8 @@ func fromPlan(p *plan.Plan) (release, error) {
 		}
 		r.stages = append(r.stages, s)
 	}
-	return r, nil
+	r.bake, err = toArguments("the bake", "finalize", p.Bake.Args)
+	return r, err
 }
 
 // source returns the workflow's parameters that say what to release, and what its first stage is told.
@@ -123,8 +128,8 @@ func checkLease(where, ttl string, approval time.Duration) error {
 }
 
 // toArguments puts the values of a repeated flag on a line each.
-func toArguments(where string, args plan.Args) (arguments []parameter, err error) {
-	flags := wrap.Params("stage")
+func toArguments(where, subcommand string, args plan.Args) (arguments []parameter, err error) {
+	flags := wrap.Params(subcommand)
 	for n, arg := range args {
 		i := slices.IndexFunc(flags, func(flag command.Flag) bool { return flag.Name == arg.Name })
 		if i < 0 {

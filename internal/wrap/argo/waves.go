@@ -24,12 +24,12 @@ type fanOut struct {
 // RenderWaves writes a plan with waves as one WorkflowTemplate, whose entry point is a DAG of the waves and their gates.
 func RenderWaves(fleet wrap.Fleet) ([]byte, error) {
 	image, err := fleet.Check(true)
-	_, badFlag := toArguments("the plan", fleet.Common)
+	_, badFlag := toArguments("the plan", "stage", fleet.Common)
 	if err := cmp.Or(err, badFlag); err != nil {
 		return nil, err
 	}
 	for i, stage := range fleet.Stages {
-		if _, err := toArguments(fmt.Sprint("step ", i+1), stage.Args); err != nil {
+		if _, err := toArguments(fmt.Sprint("step ", i+1), "stage", stage.Args); err != nil {
 			return nil, err
 		}
 	}

@@ -43,6 +43,17 @@ func jobs(p *plan.Plan, call caller) (mapping, error) {
 		}
 		c.add(fmt.Sprint("stage-", i+1), nil, stage.Takes+patience, c.checkedOut(false, step))
 		c.before = stage
+		if wrap.WatchesGate(stage) {
+			if stage.ApprovalTimeout+slack > jobLimit {
+				return nil, fault.Invalid.Errorf("step %d is watched while it waits up to %s for approval, which takes a job, and GitHub ends one after %s\n"+
+					"Set approvalTimeout to 5h or less, or give the step \"watch: false\" to wait for an environment's reviewers.", i+1, stage.ApprovalTimeout, jobLimit)
+			}
+			c.before = plan.Stage{}
+			c.add(fmt.Sprint("approval-", i+1), nil, stage.ApprovalTimeout+stage.Takes+patience, c.checkedOut(false, c.step("wait", wrap.GateArgs(stage, i+1), nil)))
+		}
+	}
+	if wrap.Baking(p)+patience+slack > jobLimit && p.Bake.Given() {
+		return nil, fault.Invalid.Errorf("the promotion and its bake may take %s, and GitHub ends a job after %s\nShorten the bake, or use another engine.", wrap.Baking(p)+patience, jobLimit)
 	}
 	ready, finalize := c.step("finalize", nil, mapping{set("outcome", "ready")}), c.step("finalize", nil, nil)
 	switch {
@@ -51,6 +62,8 @@ func jobs(p *plan.Plan, call caller) (mapping, error) {
 		c.add("promote", commandRights(p), 3*patience, c.checkedOut(p.Checkout.Push, ready, commandStep(p, "Promote", p.Promote.Command), finalize))
 	case p.ByOwner():
 		c.add("promote", nil, patience, append(slices.Clone(call.setUp), ready))
+	case p.Bake.Given():
+		c.add("promote", nil, patience+wrap.Baking(p), c.checkedOut(false, c.step("finalize", p.Bake.Args, nil)))
 	default:
 		c.add("promote", nil, patience, append(slices.Clone(call.setUp), finalize))
 	}

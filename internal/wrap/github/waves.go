@@ -3,7 +3,6 @@ package github
 import (
 	"path"
 	"slices"
-	"time"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/plan"
@@ -44,7 +43,7 @@ func waveJobs(f wrap.Fleet) (jobs mapping, err error) {
 		}
 		jobs, names = append(jobs, set(name, waveJob(f, head, kind, which, wave))), append(names, name)
 	}
-	var takes time.Duration
+	takes := wrap.Baking(f.Plan)
 	for _, stage := range f.Stages {
 		takes += stage.Takes
 	}

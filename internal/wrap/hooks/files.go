@@ -54,11 +54,14 @@ func carriedFiles(p *plan.Plan, text string) ([]wrap.File, error) {
 	return files, nil
 }
 
-// namedFiles returns the flags that name a file, in the stages and in their checks files.
+// namedFiles returns the flags that name a file, in the stages, their watches and their checks files.
 func namedFiles(p *plan.Plan) (named plan.Args, err error) {
+	var all []plan.Args
 	for _, stage := range p.Stages {
-		args := stage.Args
-		if checks := args.Get("checks"); checks != "" && checks != "-" && filepath.IsLocal(checks) {
+		all = append(all, stage.Args, stage.Watch())
+	}
+	for _, args := range all {
+		if checks := args.Get("checks"); plan.IsInline(checks) || checks != "" && checks != "-" && filepath.IsLocal(checks) {
 			list, _, err := plan.ReadChecks(checks, nil, args.Without(func(name string) bool {
 				return plan.OfRun(name) || !command.Has(command.VerifyFlags(), name)
 			}))
@@ -70,6 +73,9 @@ func namedFiles(p *plan.Plan) (named plan.Args, err error) {
 			}
 		}
 		for _, arg := range args {
+			if plan.IsInline(arg.Value) {
+				continue
+			}
 			if kind, file, found := strings.Cut(arg.Value, "="); arg.Name == "route-script" && found && !strings.ContainsAny(kind, `/\`) {
 				arg.Value = file
 			}

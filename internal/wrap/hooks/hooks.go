@@ -77,6 +77,8 @@ func checkPlan(p *plan.Plan, ref workload.Ref) error {
 		return fault.Invalid.Errorf("the plan has deliver or expectImage, and a hook runs before the template is delivered\nRemove them.")
 	case p.Promote.Given():
 		return fault.Invalid.Errorf("the plan has promote, and the tool that runs the hooks promotes by itself\nRemove it.")
+	case p.Bake.Given():
+		return fault.Invalid.Errorf("the plan has bake, and undo cannot take back what the tool that runs the hooks applies\nRemove it, and watch a pause after the last step instead.")
 	case p.Manifest.Given():
 		return fault.Invalid.Errorf("the plan has manifest, and a hook gets its manifest from the tool that runs it\nRemove it.")
 	}
@@ -86,7 +88,7 @@ func checkPlan(p *plan.Plan, ref workload.Ref) error {
 			return fault.Invalid.Errorf("the plan's style is %s, which writes the Deployment\nUse \"style: canary\".", args.Get("style"))
 		case args.Get("promotion") == string(steps.BySteps):
 			return fault.Invalid.Errorf("the plan's promotion is %s, and the tool that runs the hooks promotes by itself\nRemove the key.", steps.BySteps)
-		case args.Get("on-fail") == string(steps.Keep):
+		case args.Get("on-fail") == string(steps.Keep), stage.Watch().Get("on-fail") == string(steps.Keep):
 			return fault.Invalid.Errorf("step %d has \"onFail: keep\", and nothing would end a release that a failed hook keeps\nRemove it.", i+1)
 		case args.Get("report") != "":
 			return fault.Invalid.Errorf("step %d has a report, which would be lost with the hook's pod\nRemove it.", i+1)

@@ -39,6 +39,8 @@ type Release struct {
 	endsReady bool
 	// undo takes the delivery back after a rollback.
 	undo *program
+	// bake has the flags of the promotion.
+	bake plan.Args
 }
 
 // Call is one task of a release.
@@ -97,7 +99,7 @@ func (r Release) Pipeline() Pipeline {
 		}
 		add(r.task(call, 0)) // Tekton retries whatever the exit code, which would give a failed check a second chance.
 	}
-	last := Call{Name: "finalize", Command: "finalize"}
+	last := Call{Name: "finalize", Command: "finalize", Args: r.bake}
 	if r.endsReady {
 		last = ready()
 	}
@@ -143,8 +145,8 @@ func (r Release) task(call Call, retries int) pipelineTask {
 		flags, task.Params = append(flags, arg.Name), append(task.Params, value{arg.Name, arg.Value})
 	}
 	task.Params = append(task.Params, value{secretParam, Ref(secretParam)})
-	// Only stages read files. A volume that cannot be mounted must not hold up the rollback.
-	if call.Command == "stage" {
+	// Only stages and checks read files. A volume that cannot be mounted must not hold up the rollback.
+	if call.Command == "stage" || wrap.Checks(call.Args) {
 		task.Workspaces = bindings()
 	}
 	if r.Image == "" {

@@ -43,11 +43,14 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 	if release.Calls, spent, err = calls(p, own); err != nil {
 		return nil, err
 	}
+	if release.bake, err = literal(p.Bake.Args, wrap.Params("finalize")); err != nil {
+		return nil, fmt.Errorf("the bake: %w", err)
+	}
 	text, err := yaml.Marshal(release.Pipeline())
 	if err != nil {
 		return nil, fmt.Errorf("write the Pipeline %s: %w", p.Name, err)
 	}
-	t := release.Timeouts(spent)
+	t := release.Timeouts(spent + (1+finalizeRetries)*wrap.Baking(p))
 	return fmt.Appendf(nil, "# Made by canary-step render tekton. Run it as the ServiceAccount canary-step, and give the PipelineRun\n"+
 		"#   timeouts: {pipeline: %s, tasks: %s, finally: %s}\n%s"+
 		"# When the pipeline timeout passes, by default after an hour, Tekton skips the rollback.\n%s", t.Pipeline, t.Tasks, t.Finally, accounts(p), text), nil
@@ -93,8 +96,11 @@ func calls(p *plan.Plan, own commands) (calls []Call, spent time.Duration, err e
 		}
 		calls = append(calls, call)
 		if spent += stage.Takes; stage.Approve {
-			calls = append(calls, Gate(fmt.Sprint("approval-", i+1), i+1, stage.ApprovalTimeout.String()))
-			spent += stage.ApprovalTimeout
+			gate := Call{Name: fmt.Sprint("approval-", i+1), Command: "wait"}
+			if gate.Args, err = literal(wrap.GateArgs(stage, i+1), wrap.Params("wait")); err != nil {
+				return nil, 0, fmt.Errorf("step %d: %w", i+1, err)
+			}
+			calls, spent = append(calls, gate), spent+stage.ApprovalTimeout
 		}
 	}
 	if own.promote != nil {

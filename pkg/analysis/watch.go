@@ -1,0 +1,260 @@
+package analysis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/canary-step/canary-step/internal/fault"
+	"github.com/canary-step/canary-step/internal/stats"
+)
+
+// keptLooks is how many of its last measurements a watch's outcome has.
+const keptLooks = 120
+
+// Watch is checks that go on for as long as a wait does. Unlike a run it looks only for a failure, and has no early end.
+type Watch struct {
+	Specs []Spec
+	// Of the Schedule, Duration is how long the watch may go on after its wait, for want of data. Began is when the wait
+	// began, perhaps in an earlier process.
+	Schedule Schedule
+	// Lasts is the length of the wait if it is Timed, and otherwise the longest that it is meant to take.
+	Lasts time.Duration
+	Timed bool
+	// Over reports whether the wait had ended when the Watcher last looked. Its Wait must return when that changes.
+	Over func() bool
+}
+
+// Run measures until a check fails, or the wait is over and the checks have data. It tells report (which may be nil) of
+// each measurement, in which a comparison passes if it has data and has not failed.
+//
+// The checks must have data at the end, and have had it for half of MinDuration, or half of the wait if that is shorter.
+// In a Timed wait they must also have had it for half of the time that this call has seen. Without that the outcome is
+// Inconclusive. Memory does not grow with the time.
+func (w Watch) Run(ctx context.Context, api APIServer, eye Watcher, report func(elapsed time.Duration, findings []Finding)) (Outcome, error) {
+	if err := w.Schedule.Validate(); err != nil {
+		return Outcome{}, err
+	}
+	start := time.Now()
+	if began := w.Schedule.Began; began.IsZero() || began.After(start) { // The record's time may be by another machine's clock.
+		w.Schedule.Began = start
+	}
+	v := &vigil{Watch: w, api: api, eye: eye, report: report, start: start, length: max(stats.Round, w.Schedule.Duration), requests: map[string]lastRequests{}}
+	for _, spec := range w.Specs {
+		v.lag = max(v.lag, FirstData(spec))
+	}
+	for {
+		if outcome, err := v.round(ctx); err != nil || outcome.Verdict != "" {
+			if outcome.Looks = v.looks; ctx.Err() != nil {
+				return Outcome{Looks: v.looks}, fmt.Errorf("the watch was interrupted: %w", ctx.Err())
+			}
+			return outcome, err
+		}
+	}
+}
+
+// vigil is how far one call of Watch.Run has got.
+type vigil struct {
+	Watch
+	api    APIServer
+	eye    Watcher
+	report func(time.Duration, []Finding)
+	start  time.Time
+	// length is that of a round, and lag how late a source has its data.
+	length, lag time.Duration
+
+	// checks are those of the present round.
+	checks   Checks
+	requests map[string]lastRequests
+	looks    []Look
+	// last is the latest measurement, and gap what data it lacked. One that lacked none vouches for the time until the next.
+	last    time.Time
+	gap     string
+	vouched time.Duration
+	// over is when the wait was seen to have ended, and needed how much must be vouched for from then on.
+	over   time.Time
+	needed time.Duration
+}
+
+// lastRequests is a comparison's count of the new pods' requests, and when that last moved.
+type lastRequests struct {
+	count float64
+	at    time.Time
+}
+
+// windowed gives a comparison the window of its round.
+type windowed struct {
+	checker
+	since, until time.Time
+}
+
+func (w windowed) measure(ctx context.Context, s Subject) (Finding, error) {
+	s.Since, s.Until = w.since, w.until
+	return w.checker.measure(ctx, s)
+}
+
+// renew starts the comparisons afresh. Every other check lives on, so that a threshold keeps its count of failures. It
+// returns the checks to measure, and those of them that send a load.
+func (v *vigil) renew() (all, loads Checks, err error) {
+	fresh, err := NewChecks(v.api, v.Specs...)
+	if err != nil {
+		return nil, nil, err
+	} else if len(fresh.Jobs()) > 0 {
+		return nil, nil, ErrJobInWatch
+	}
+	// A round overlaps the one before it, whose last scrapes and buckets had not come in. The first reads a round of the past.
+	back, now := longestPeriod+v.lag, time.Now()
+	if v.checks == nil {
+		back = v.length + v.lag
+	}
+	since, rounds := latest(v.Schedule.Began, now.Add(-back)), stats.Rounds(v.Lasts+v.Schedule.Duration, v.length)
+	fresh.shareRisk()
+	for _, c := range fresh.comparisons() {
+		c.tests, c.warmUp = c.tests*rounds, max(c.warmUp-since.Sub(v.Schedule.Began), 0)
+	}
+	for _, l := range fresh.loads() {
+		l.tests, l.counts.warmUp = l.tests*rounds, max(l.counts.warmUp-now.Sub(v.Schedule.Began), 0)
+	}
+	for i, check := range fresh {
+		_, sends := check.(loadCheck)
+		if sends || (Checks{check}).Compares() {
+			check = windowed{check, since, now.Add(2*v.length + v.Schedule.Interval)} // No measurement is the window's last.
+		} else if i < len(v.checks) {
+			check, fresh[i] = v.checks[i], v.checks[i]
+		}
+		if all = append(all, check); sends {
+			loads = append(loads, check)
+		}
+	}
+	v.checks = fresh
+	return all, loads, nil
+}
+
+// ErrJobInWatch refuses a check that would be left out.
+var ErrJobInWatch = fault.Invalid.Errorf("a Job runs once, so it cannot be a check of a watch or a bake\nRun it in verify, and give the watch or the bake checks of its own.")
+
+// round measures for the length of one round. Its outcome has no verdict if another must follow.
+func (v *vigil) round(ctx context.Context) (Outcome, error) {
+	checks, loads, err := v.renew()
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer v.checks.sendLoads(ctx)()
+	if len(loads) > 0 && !v.last.IsZero() { // A load sends from its first measurement on, which has nothing to show.
+		if _, err := loads.measure(ctx, v.eye); err != nil {
+			return Outcome{}, err
+		}
+	}
+	for end := time.Now().Add(v.length); v.last.Before(end); {
+		if err := v.checks.wait(ctx, v.eye, v.due()); err != nil {
+			return Outcome{}, err
+		}
+		at := time.Now()
+		findings, err := checks.measure(ctx, v.eye)
+		if err != nil || ctx.Err() != nil {
+			return Outcome{Verdict: Inconclusive}, err
+		}
+		if outcome := v.judge(at, findings); outcome.Verdict != "" {
+			return outcome, nil
+		}
+	}
+	return Outcome{}, nil
+}
+
+// judge takes in a measurement.
+func (v *vigil) judge(at time.Time, findings []Finding) Outcome {
+	if v.gap == "" && !v.last.IsZero() {
+		v.vouched += at.Sub(v.last)
+	}
+	var gaps []string
+	for i, f := range findings {
+		if findings[i] = v.watched(f, at); findings[i].Verdict == Inconclusive {
+			gaps = append(gaps, f.Check+": "+findings[i].Detail)
+		}
+	}
+	elapsed := at.Sub(v.Schedule.Began)
+	v.last, v.gap = at, strings.Join(gaps, "; ")
+	if v.looks = append(v.looks[max(len(v.looks)+1-keptLooks, 0):], Look{At: elapsed, Findings: findings}); v.report != nil {
+		v.report(elapsed, findings)
+	}
+	if !v.Over() {
+		v.over = time.Time{}
+	} else if v.over.IsZero() {
+		if v.over, v.needed = at, min(v.Schedule.earliestPass(), elapsed)/2; v.Timed {
+			v.needed = max(v.needed, min(at.Sub(v.start), v.Lasts)/2)
+		}
+	}
+	seen := fmt.Sprintf("data for %s of %s", v.vouched.Round(time.Second), elapsed.Round(time.Second))
+	switch i := slices.IndexFunc(findings, failed); {
+	case i >= 0:
+		return Outcome{Verdict: Fail, Message: failure(findings[i]), Findings: findings}
+	case v.over.IsZero():
+	case v.gap == "" && v.lacking() <= 0:
+		return Outcome{Verdict: Pass, Message: v.passed(seen), Findings: findings}
+	case at.Sub(v.over) < v.Schedule.Duration:
+	case v.gap != "":
+		return Outcome{Verdict: Inconclusive, Message: "the checks have no data at the end: " + v.gap, Findings: findings}
+	default:
+		return Outcome{Verdict: Inconclusive, Message: fmt.Sprintf("the checks had %s, and need %s", seen, v.needed.Round(time.Second)), Findings: findings}
+	}
+	return Outcome{}
+}
+
+func (v *vigil) passed(seen string) string {
+	if len(v.checks) == 0 {
+		return "the pods stayed ready; errors and latency were not checked"
+	}
+	return "no check failed, with " + seen
+}
+
+// watched says of a comparison only whether it has failed, or else has data. Counters that stand still are none, but
+// nobody need send a request while a person makes up their mind.
+func (v *vigil) watched(f Finding, at time.Time) Finding {
+	c := f.Comparison
+	if c == nil || c.Blind || f.Verdict == Fail {
+		return f
+	}
+	last := v.requests[f.Check]
+	if c.Canary.Requests > 0 && c.Canary.Requests != last.count {
+		last.at = at
+	}
+	last.count = c.Canary.Requests
+	v.requests[f.Check] = last
+	counts, _ := strings.CutSuffix(f.Detail, "; "+c.Summary)
+	f.Verdict, c.Summary = Pass, "no failure so far"
+	if last.at.IsZero() || v.Timed && at.Sub(last.at) > 2*longestPeriod+v.lag {
+		f.Verdict, c.Summary = Inconclusive, "the new pods get no requests"
+	}
+	f.Detail = counts + "; " + c.Summary
+	return f
+}
+
+// lacking is for how much longer the checks must have data, once the wait is over. A late source has to catch up too.
+func (v *vigil) lacking() time.Duration {
+	if v.Timed {
+		return max(v.needed-v.vouched, v.Schedule.Began.Add(v.Lasts+v.lag).Sub(v.last))
+	}
+	return v.needed - v.vouched
+}
+
+// due is the time of the next measurement.
+func (v *vigil) due() time.Time {
+	left := v.Schedule.Interval
+	if v.over.IsZero() && v.Over() { // It ended between two rounds.
+		return v.last
+	} else if !v.over.IsZero() {
+		if left = min(left, v.over.Add(v.Schedule.Duration).Sub(v.last)); v.gap == "" {
+			left = min(left, v.lacking())
+		}
+	}
+	return v.last.Add(left)
+}
+
+// Promoted returns the spec for the time after a promotion, when the new pods are behind the stable Service.
+func (s Spec) Promoted() Spec {
+	s = s.withPreset()
+	s.CanarySeries, s.StableSeries = s.StableSeries, s.CanarySeries
+	return s
+}
