@@ -78,6 +78,9 @@ func TestFlaggerMetrics(t *testing.T) {
 		{name: "a dimension", file: measured("type: cloudwatch, region: eu-west-1", `[{"Id": "a", "Label": "{{ target }}"}]`), refused: `has "web"`},
 		{name: "another provider", file: measured("type: dynatrace", "q"), refused: "dynatrace"},
 		{name: "a function", file: measured("type: datadog", `{{ printf "a" }}`), refused: "more than a variable"},
+		{name: "a DaemonSet's pods", file: strings.Replace(measured("type: prometheus, address: 'http://p'", `e{pod=~"web-[a-z0-9]+"}`), "Deployment", "DaemonSet", 1),
+			want: `verify.checks.0.query: 'e{pod=~"<<.CanaryPods>>"}'`},
+		{name: "a DaemonSet's primary", file: strings.Replace(measured("type: prometheus, address: 'http://p'", `e{pod=~"web-[a-z0-9]+-[a-z0-9]+"}`), "Deployment", "DaemonSet", 1), refused: "tests pod"},
 		{name: "a DaemonSet's name", file: strings.Replace(measured("type: datadog", "sum:e{kube_daemon_set:web}"), "Deployment", "DaemonSet", 1), refused: "kube_daemon_set"},
 	}
 	for _, provider := range []string{"nginx", "linkerd", "traefik", "contour", "kuma", "kubernetes"} {

@@ -71,7 +71,7 @@ func (c *canary) readTarget() {
 	c.target, c.daemonSet = c.Name(c.Need(ref, "name")), kind == "DaemonSet"
 	c.plan.Workload, c.plan.Service = strings.ToLower(kind)+"/"+c.target, cmp.Or(c.Name(c.spec.Get("service").Get("name")), c.target)
 	c.names = translate.Renaming{
-		Canary: translate.Side{Theirs: c.target}, Stable: translate.Side{Theirs: c.target + "-primary"},
+		Canary: translate.Side{Theirs: c.target}, Stable: translate.Side{Theirs: c.target + "-primary"}, DaemonSet: c.daemonSet,
 		Services: map[string]string{c.plan.Service + "-canary": translate.CanaryService, c.plan.Service + "-primary": translate.StableService},
 	}
 	if !c.daemonSet {

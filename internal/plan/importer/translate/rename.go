@@ -29,6 +29,8 @@ type Side struct {
 // Renaming makes a query select under canary-step what it selected under the other tool.
 type Renaming struct {
 	Canary, Stable Side
+	// DaemonSet is true if the pods' names have no hash.
+	DaemonSet bool
 	// Services maps the other tool's Services to ours. An empty value means that there is none.
 	Services map[string]string
 	// Kept are labels whose values mean the same under both, as a query writes them.
@@ -43,6 +45,8 @@ var (
 	workloadLabel = regexp.MustCompile(`(?i)(^|[_.])(workload|deployment|daemon_?set)([_.]?name)?$`)
 	setLabel      = regexp.MustCompile(`(?i)replica_?set|owner_name|created_by_name|rollout$`)
 	serviceLabel  = regexp.MustCompile(`(?i)service|svc|host|cluster|backend|upstream|authority|^canary$|^proxy$|^job$`)
+	// aggregation stands before the name of a metric of Datadog.
+	aggregation = regexp.MustCompile(`^(sum|avg|min|max|count|p\d+)$`)
 	// neutralLabel is about something that both sides share, under any tool.
 	neutralLabel = regexp.MustCompile(`(?i)namespace|ingress|route|container|host|authority|(^|[_.])service([_.]?name)?$`)
 )
@@ -64,8 +68,10 @@ func (n Renaming) Query(r *Reader, at yamldoc.Doc, query string, promQL bool) st
 			t = test{part(4), ":", part(5)}
 		}
 		text := part(0)
-		if renamed := n.test(r, at, t, promQL); renamed != t {
+		if renamed := n.test(r, at, t, promQL); renamed.operator != t.operator {
 			text = renamed.label + renamed.operator + quote + renamed.value + quote
+		} else {
+			text = strings.TrimSuffix(text, t.value+quote) + renamed.value + quote
 		}
 		out.WriteString(query[end:found[0]] + text)
 		rest.WriteString(query[end:found[0]] + " ")
@@ -108,7 +114,7 @@ func (n Renaming) test(r *Reader, at yamldoc.Doc, t test, promQL bool) test {
 	ofPods, ofWorkload := podLabel.MatchString(t.label), workloadLabel.MatchString(t.label)
 	moved := n.Canary.Theirs != n.Canary.Ours || n.Stable.Theirs != n.Stable.Ours
 	switch {
-	case slices.Contains(n.Kept, t.label):
+	case slices.Contains(n.Kept, t.label), t.operator == ":" && aggregation.MatchString(t.label):
 	case ofPods || ofWorkload:
 		if moved {
 			return n.sides(r, at, t, ofPods, promQL)

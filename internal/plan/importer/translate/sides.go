@@ -21,19 +21,21 @@ func (n Renaming) sides(r *Reader, at yamldoc.Doc, t test, ofPods, promQL bool) 
 		Side
 		hash, pods string
 	}{{n.Canary, canaryHash, "<<.CanaryPods>>"}, {n.Stable, stableHash, "<<.StablePods>>"}} {
-		if ofPods && slices.ContainsFunc(podNames(s.Theirs, s.hash), t.selects) {
+		if ofPods && slices.ContainsFunc(podNames(s.Theirs, s.hash, n.DaemonSet), t.selects) {
 			ours = append(ours, s.pods)
 		} else if !ofPods && t.selects(s.Theirs) {
 			ours = append(ours, s.Ours)
 		}
 	}
 	named := strings.Contains(strings.ReplaceAll(t.value, `\`, ""), n.Canary.Theirs) || strings.Contains(t.value, "primary")
+	// A pattern for a Deployment's canary fits a DaemonSet's primary.
+	byChance := slices.Equal(ours, []string{"<<.StablePods>>"}) && !strings.Contains(t.value, "primary") && !strings.Contains(t.value, StableRevision)
 	switch ours = slices.Compact(ours); {
 	case len(ours) == 0, !named && (len(ours) == 2 || t.selects("other")):
 		return t
 	case !named && strings.Contains(t.value, "Revision>>"):
 		return t
-	case slices.Contains(ours, ""), strings.Contains(t.value, "|"), !promQL && (ofPods || len(ours) > 1 || strings.ContainsAny(t.value, "*%")):
+	case slices.Contains(ours, ""), byChance, strings.Contains(t.value, "|"), !promQL && (ofPods || len(ours) > 1 || strings.ContainsAny(t.value, "*%")):
 		r.Failf(at, "the query tests %s in a way that selects other pods under canary-step\n%s", t.label, byPlaceholder)
 	case ofPods || len(ours) > 1:
 		t.operator = map[bool]string{false: "=~", true: "!~"}[strings.HasPrefix(t.operator, "!")]
@@ -42,9 +44,12 @@ func (n Renaming) sides(r *Reader, at yamldoc.Doc, t test, ofPods, promQL bool) 
 	return t
 }
 
-// podNames are examples for a Deployment and a DaemonSet.
-func podNames(workload, hash string) []string {
-	return []string{workload + "-" + hash + "-x2k4q", workload + "-" + hash[1:] + "-x2k4q", workload + "-" + hash[2:] + "-x2k4q", workload + "-x2k4q"}
+// podNames returns examples.
+func podNames(workload, hash string, daemonSet bool) []string {
+	if daemonSet {
+		return []string{workload + "-x2k4q"}
+	}
+	return []string{workload + "-" + hash + "-x2k4q", workload + "-" + hash[1:] + "-x2k4q", workload + "-" + hash[2:] + "-x2k4q"}
 }
 
 // selects reports whether the test's value stands for a name. A pattern that cannot be read stands for any.
