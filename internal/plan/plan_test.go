@@ -198,7 +198,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	steps := head + "steps:\n- "
 	for text, want := range map[string]string{
 		"": "1: .*nothing in it",
-		"{apiVersion: argoproj.io/v1alpha1, kind: Rollout}":         "1: .*argoproj.io",
+		"{apiVersion: argoproj.io/v1alpha1, kind: Workflow}":        "1: .*argoproj.io",
 		steps + "{weight: 1}\n---\n" + steps + "{weight: 2}":        "5: .*second plan",
 		steps + "weight: 1\n  weight: 2":                            `4: the key "weight" is also on line 3`,
 		"```yaml\n" + head + "```":                                  "1: .*Markdown fence",
