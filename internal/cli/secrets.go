@@ -20,7 +20,7 @@ func unused(in *input, name string) bool {
 		check = "load-path"
 	case name == "source-header":
 		return !in.onCommandLine(name) && len(in.raw("checks")) == 0 && !strings.Contains(strings.Join(in.raw("source"), ""), "://")
-	case name == "source-delay", name == "source-bucket":
+	case strings.HasPrefix(name, "source-"):
 		check = "source"
 	case name == "webhook-header":
 		check = "webhook"

@@ -47,3 +47,16 @@ func TestLateDataGetsTheTimeThatItNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestChecksMayBeGivenInPlaceOfTheirFile(t *testing.T) {
+	const checks = `{"checks": [{"name": "gate", "webhook": "http://gate.test", "webhookHeader": {"A": "hunter2"}, "webhookBody": "{}", "webhookTimeout": "1m"}]}`
+	in := inputOf(plan.Args{{Name: "checks", Value: checks}})
+	want := []analysis.Spec{{Name: "gate", Webhook: "http://gate.test", WebhookHeaders: []string{"A=hunter2"}, WebhookBody: "{}", WebhookTimeout: time.Minute}}
+	if diff := cmp.Diff(want, readChecks(in)); diff != "" || in.err != nil {
+		t.Errorf("%v\n%s", in.err, diff)
+	}
+	in = inputOf(plan.Args{{Name: "checks", Value: checks}, {Name: "margin", Value: "2x"}})
+	if readChecks(in); in.err == nil || strings.Contains(in.err.Error(), "hunter2") {
+		t.Errorf("with a setting that no check takes: got %v", in.err)
+	}
+}

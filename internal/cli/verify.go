@@ -46,6 +46,7 @@ func readSpec(in *input) analysis.Spec {
 	return analysis.Spec{
 		Prometheus: in.text("prometheus"), Query: in.text("query"), Max: in.number("max"), Min: in.number("min"),
 		Preset: in.text("preset"), Webhook: in.text("webhook"), WebhookHeaders: in.list("webhook-header"),
+		WebhookBody: in.text("webhook-body"), WebhookTimeout: in.span("webhook-timeout"),
 		Requests: in.text("requests"), Errors: in.text("errors"), Latency: in.text("latency"), SlowerThan: in.span("slower-than"),
 		PodLabel: in.text("pod-label"), CanarySeries: in.text("canary-series"), StableSeries: in.text("stable-series"),
 		Margin: in.text("margin"), FailMargin: in.text("fail-margin"), Limit: in.text("limit"),
@@ -58,7 +59,8 @@ func readSpec(in *input) analysis.Spec {
 		SuccessCondition: in.text("success-condition"), FailureCondition: in.text("failure-condition"),
 		FailureLimit: orZero(parsed(in, "failure-limit", "a whole number of measurements", strconv.Atoi)),
 		Source:       in.text("source"), SourceHeaders: in.list("source-header"), SourceDelay: in.duration("source-delay"), SourceBucket: in.span("source-bucket"),
-		PrometheusAuth: in.text("prometheus-auth"), PrometheusTokenURL: in.text("prometheus-token-url"), Job: in.text("job"),
+		SourceTrustZero: in.on("source-trust-zero"),
+		PrometheusAuth:  in.text("prometheus-auth"), PrometheusTokenURL: in.text("prometheus-token-url"), Job: in.text("job"),
 		Load: readLoad(in),
 	}
 }
@@ -85,6 +87,9 @@ func readChecks(in *input) (specs []analysis.Spec) {
 	if err != nil {
 		in.failf("--checks: %w", err)
 		return nil
+	}
+	if plan.Inline(path) {
+		path = "--checks" // It may hold credentials.
 	}
 	in.refuse("no check in "+path+" takes it", unused...)
 	for _, check := range checks {

@@ -31,10 +31,11 @@ func VerifyFlags() []Flag {
 		{Name: "min", Value: "NUMBER", Usage: "The lowest value of the query that passes."},
 		{Name: "success-condition", Value: "EXPR", Usage: "An expression over the query's result that must be true for a measurement to pass."},
 		{Name: "failure-condition", Value: "EXPR", Usage: "An expression over the query's result that fails a measurement if it is true."},
-		{Name: "failure-limit", Value: "NUMBER", Usage: "How many measurements of the query may fail before the check does.", Default: "0"},
+		{Name: "failure-limit", Value: "NUMBER", Usage: "How many measurements of the query, or of the webhook, may fail before the check does.", Default: "0"},
 		{Name: "source-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send to the JSON endpoint."},
 		{Name: "source-delay", Value: "DURATION", Usage: "How long the source takes to have all its data. Newer data is not read.", Default: "2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s"},
 		{Name: "source-bucket", Value: "DURATION", Usage: "The length of the periods that the source is asked about.", Default: "1m"},
+		{Name: "source-trust-zero", Kind: Switch, Usage: "Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would."},
 		{Name: "prometheus-auth", Value: "sigv4|google", Usage: "Use the AWS or Google credentials of the environment for Prometheus."},
 		{Name: "prometheus-token-url", Value: "URL", Usage: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."},
 		{Name: "prometheus-token-file", Value: "FILE", Usage: "A file with a bearer token for Prometheus. It is read again for each query."},
@@ -57,6 +58,8 @@ func VerifyFlags() []Flag {
 		{Name: "expect-body", Value: "TEXT", Usage: "Text that the body of the probe's response must contain."},
 		{Name: "webhook", Value: "URL", Usage: "A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails."},
 		{Name: "webhook-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send to the webhook."},
+		{Name: "webhook-body", Value: "TEXT", Usage: "The body to post to a webhook that was written for another tool. Any response but 2xx, or none, then fails."},
+		{Name: "webhook-timeout", Value: "DURATION", Usage: "How long the webhook has to respond.", Default: "10s"},
 		{Name: "job", Value: "FILE", Usage: "The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails."},
 	}
 }

@@ -178,3 +178,10 @@ func readKey(variable string) (string, error) {
 	}
 	return key, nil
 }
+
+// Unset stands for a source whose address is left to a variable that is not set. It may be set where the checks run,
+// so only a query is refused.
+type Unset struct{ Refusal error }
+
+// Query returns the refusal.
+func (u Unset) Query(context.Context, Query) (Result, error) { return Result{}, u.Refusal }

@@ -76,10 +76,23 @@ func (c Check) finds() bool {
 		(c.Args.has("prometheus") || !c.Args.has("probe-url", "webhook", "load-path", "load-file", "job"))
 }
 
-// ReadChecks reads a checks file, or stdin if path is "-". Of flags, the shared settings replace those of the file's top
+// Inline reports whether the value of --checks or --job is the document itself, and not the path of its file.
+func Inline(value string) bool {
+	return strings.HasPrefix(value, "{") && strings.HasSuffix(strings.TrimSpace(value), "}")
+}
+
+func readChecksFile(path string, stdin io.Reader) ([]yamldoc.Doc, error) {
+	if Inline(path) {
+		return yamldoc.Parse("checks", []byte(path))
+	}
+	return yamldoc.ReadFile(path, stdin)
+}
+
+// ReadChecks reads a checks file, which may be Inline, or stdin if path is "-".
+// Of flags, the shared settings replace those of the file's top
 // level, and the others make one more check, which has no name. unused lists the settings in flags that no check took.
 func ReadChecks(path string, stdin io.Reader, flags Args) (checks []Check, unused []string, err error) {
-	docs, err := yamldoc.ReadFile(path, stdin)
+	docs, err := readChecksFile(path, stdin)
 	switch {
 	case err != nil:
 		return nil, nil, err

@@ -82,7 +82,7 @@ func TestBadSourcesAndConditions(t *testing.T) {
 	for says, spec := range map[string]Spec{
 		"is not a source":           {Source: "prometheus/x", Query: "m", Max: limit},
 		"no site of Datadog":        {Source: "datadog/datadoghq.com.example.test", Query: "m", Max: limit},
-		"no account":                {Source: "newrelic", Query: "m", Max: limit},
+		"no account":                {Source: "newrelic/shop", Query: "m", Max: limit},
 		"no region":                 {Source: "cloudwatch/example.test/", Query: "m", Max: limit},
 		"--source does nothing":     {Source: "datadog"},
 		"both say where":            {Source: "datadog", Prometheus: prometheus, Query: "m", Max: limit},
@@ -109,6 +109,8 @@ func TestBadSourcesAndConditions(t *testing.T) {
 		"--failure-limit is -1":     {Prometheus: prometheus, Query: "m", Max: limit, FailureLimit: -1},
 		"CLIENT_ID":                 {Prometheus: prometheus, PrometheusTokenURL: endpoint},
 		"is not one Job":            {Job: temp(t, "{apiVersion: v1, kind: Pod, metadata: {name: a}}")},
+		"--job is not one":          {Job: "{apiVersion: v1, kind: Pod}"},
+		"--webhook-body does":       {WebhookBody: "{}"},
 		"unknown placeholder":       {Job: temp(t, "{apiVersion: batch/v1, kind: Job, spec: {a: <<.Canary>>}}")},
 	} {
 		if _, err := NewChecks(nil, spec); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), says) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/yamldoc"
@@ -33,12 +34,12 @@ func (c Checks) Jobs() (jobs []*Job) {
 }
 
 func newJob(spec Spec) (*Job, error) {
-	objects, err := yamldoc.ReadManifest(spec.Job, nil)
+	objects, err := readJob(spec.Job)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("--job: %w", err)
 	}
 	if len(objects) != 1 || objects[0]["kind"] != "Job" || objects[0]["apiVersion"] != "batch/v1" {
-		return nil, fault.Invalid.Errorf("--job %s is not one Job\nGive a file with a single document, of apiVersion batch/v1 and kind Job.", spec.Job)
+		return nil, fault.Invalid.Errorf("--job is not one Job\nGive a single document, of apiVersion batch/v1 and kind Job.")
 	}
 	job := &Job{Name: spec.named("job"), manifest: objects[0]}
 	for _, name := range job.placeholders() {
@@ -47,6 +48,14 @@ func newJob(spec Spec) (*Job, error) {
 		}
 	}
 	return job, nil
+}
+
+// readJob takes a path, or the manifest itself in braces.
+func readJob(given string) ([]map[string]any, error) {
+	if strings.HasPrefix(given, "{") && strings.HasSuffix(strings.TrimSpace(given), "}") {
+		return yamldoc.ParseManifest("job", []byte(given))
+	}
+	return yamldoc.ReadManifest(given, nil)
 }
 
 func (j *Job) placeholders() (names []string) {

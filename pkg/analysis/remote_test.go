@@ -13,6 +13,8 @@ import (
 	"github.com/canary-step/canary-step/internal/metrics/hostedtest"
 )
 
+func TestMain(m *testing.M) { hostedtest.Main(m) }
+
 // hostedStart is when each run begins: 25s into a minute of synctest's clock.
 var hostedStart = time.Date(2000, 1, 1, 0, 0, 25, 0, time.UTC)
 

@@ -20,7 +20,7 @@ type Spec struct {
 	// SuccessCondition and FailureCondition are in the expr language, and take the place of Max and Min.
 	SuccessCondition string `json:"successCondition,omitempty"`
 	FailureCondition string `json:"failureCondition,omitempty"`
-	// FailureLimit is how many of the query's measurements may fail.
+	// FailureLimit is how many of the query's measurements may fail, and how many of the webhook's.
 	FailureLimit int `json:"failureLimit,omitempty"`
 
 	// Source takes the place of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or a JSON endpoint's URL.
@@ -28,6 +28,8 @@ type Spec struct {
 	SourceHeaders []string       `json:"sourceHeaders,omitempty"` // K=V
 	SourceDelay   *time.Duration `json:"sourceDelay,omitempty"`
 	SourceBucket  time.Duration  `json:"sourceBucket,omitempty"`
+	// SourceTrustZero accepts the zeros of a query that has given nothing else, as a misspelt one would.
+	SourceTrustZero bool `json:"sourceTrustZero,omitempty"`
 
 	// Preset names a proxy, whose metrics stand in for the selectors and series that are not given.
 	Preset string `json:"preset,omitempty"`
@@ -65,8 +67,11 @@ type Spec struct {
 
 	Webhook        string   `json:"webhook,omitempty"`
 	WebhookHeaders []string `json:"webhookHeaders,omitempty"` // K=V
+	// WebhookBody is posted in place of the release, to a server whose every answer but 2xx is a failure.
+	WebhookBody    string        `json:"webhookBody,omitempty"`
+	WebhookTimeout time.Duration `json:"webhookTimeout,omitempty"`
 
-	// Job is the path of a Kubernetes Job's manifest.
+	// Job is the path of a Kubernetes Job's manifest, or that manifest in braces.
 	Job string `json:"job,omitempty"`
 
 	Load Load `json:"load,omitzero"`
@@ -100,6 +105,8 @@ func (s Spec) exclusive() error {
 			"To compare latency, count the slow requests in --errors.")
 	case (s.Max != nil || s.Min != nil) && s.SuccessCondition+s.FailureCondition != "":
 		return fault.Invalid.Errorf("--max and --min cannot go with a condition\nPut the bound in the condition.")
+	case s.FailureLimit < 0:
+		return fault.Invalid.Errorf("--failure-limit is %d\nGive a number of measurements, from 0.", s.FailureLimit)
 	case s.Source != "" && s.CanarySeries != "" && !seriesPlaceholder.MatchString(s.Source+s.Requests):
 		return fault.Invalid.Errorf("--canary-series has no place in the queries for --source\nWrite <<.Series>> where it belongs.")
 	}
@@ -143,11 +150,12 @@ func (s Spec) complete() error {
 		{"--min", s.Min != nil, "--query", query || endpoint},
 		{"--success-condition", s.SuccessCondition != "", "--query", query || endpoint},
 		{"--failure-condition", s.FailureCondition != "", "--query", query || endpoint},
-		{"--failure-limit", s.FailureLimit != 0, "--query with a bound or a condition", s.judges()},
+		{"--failure-limit", s.FailureLimit != 0, "--query with a bound or a condition, or --webhook URL", s.judges() || s.Webhook != ""},
 		{"--source", source, "--query with a bound or a condition, or --requests and --errors", s.judges() || s.Requests != ""},
 		{"--source-header", len(s.SourceHeaders) > 0, "--source with a JSON endpoint's URL", endpoint},
 		{"--source-delay", s.SourceDelay != nil, "--source", source},
 		{"--source-bucket", s.SourceBucket != 0, "--source", source},
+		{"--source-trust-zero", s.SourceTrustZero, "--source", source},
 		{"--prometheus-auth", s.PrometheusAuth != "", "--prometheus URL", prometheus},
 		{"--prometheus-token-url", s.PrometheusTokenURL != "", "--prometheus-user CLIENT_ID", s.PrometheusUser != ""},
 		{"--prometheus-token-file", s.PrometheusTokenFile != "", "--prometheus URL", prometheus},
@@ -164,6 +172,8 @@ func (s Spec) complete() error {
 		{"--expect-status", s.ExpectStatus != "", "--probe-url URL", probe},
 		{"--expect-body", s.ExpectBody != "", "--probe-url URL", probe},
 		{"--webhook-header", len(s.WebhookHeaders) > 0, "--webhook URL", s.Webhook != ""},
+		{"--webhook-body", s.WebhookBody != "", "--webhook URL", s.Webhook != ""},
+		{"--webhook-timeout", s.WebhookTimeout != 0, "--webhook URL", s.Webhook != ""},
 	} {
 		if rule.given && !rule.met {
 			return fault.Invalid.Errorf("%s does nothing alone\nAdd %s, or leave it out.", rule.flag, rule.needs)
@@ -176,7 +186,8 @@ func (s Spec) complete() error {
 func (s Spec) queries() Spec {
 	s = s.withoutLoad()
 	s.ProbeURL, s.ProbeHost, s.ProbeHeaders, s.ExpectStatus, s.ExpectBody = "", "", nil, "", ""
-	s.Webhook, s.WebhookHeaders, s.Job = "", nil, ""
+	s.Webhook, s.WebhookHeaders, s.WebhookBody, s.WebhookTimeout, s.Job = "", nil, "", 0, ""
+	s.FailureLimit = 0
 	if s.NeedsIsolation() {
 		s = s.withPreset()
 		s.CanarySeries = s.StableSeries // The proxy has no series of the new pods yet.

@@ -32,8 +32,7 @@ type threshold struct {
 	// conditions take the place of bounds, and walk that of source and query, unless they are nil.
 	conditions *conditions
 	walk       *walk
-	// failures is how many measurements have failed, and allowed how many may.
-	failures, allowed int
+	failureLimit
 }
 
 // bounds are inclusive. One that was not given is infinite.
@@ -55,11 +54,8 @@ func newCriteria(spec Spec) (*threshold, error) {
 	if b.low > b.high {
 		return nil, fault.Invalid.Errorf("--min %g is above --max %g, so nothing could pass\nSwap them.", b.low, b.high)
 	}
-	if spec.FailureLimit < 0 {
-		return nil, fault.Invalid.Errorf("--failure-limit is %d\nGive a number of measurements, from 0.", spec.FailureLimit)
-	}
 	conditions, err := newConditions(spec)
-	return &threshold{name: spec.named("threshold"), bounds: b, conditions: conditions, allowed: spec.FailureLimit}, err
+	return &threshold{name: spec.named("threshold"), bounds: b, conditions: conditions, failureLimit: failureLimit{allowed: spec.FailureLimit}}, err
 }
 
 func newThreshold(source metrics.Source, raw *store, spec Spec) (*threshold, error) {
@@ -122,18 +118,6 @@ func (t *threshold) judge(got metrics.Result) Finding {
 	if got.Hints != "" {
 		finding.Detail += " (" + got.Hints + ")"
 	}
-	return finding
-}
-
-// tolerate counts a failed measurement. One within the limit does not end the run, and counts for no pass.
-func (t *threshold) tolerate(finding Finding) Finding {
-	if finding.Verdict != Fail || t.allowed == 0 {
-		return finding
-	}
-	if t.failures++; t.failures <= t.allowed {
-		finding.Verdict = Inconclusive
-	}
-	finding.Detail += fmt.Sprintf("; that is failure %d, and --failure-limit is %d", t.failures, t.allowed)
 	return finding
 }
 

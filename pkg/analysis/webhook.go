@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,6 +28,9 @@ type webhook struct {
 	header http.Header
 	// worked is true once a measurement has passed. From then on, an answer that would be a refusal costs one measurement.
 	worked bool
+	// body is the user's, if the server was written for another tool. Such a server has only 2xx and failure.
+	body string
+	failureLimit
 }
 
 // webhookBody is a public format.
@@ -48,7 +52,10 @@ type webhookSide struct {
 }
 
 func newWebhook(spec Spec) (w *webhook, err error) {
-	w = &webhook{name: spec.named("webhook"), client: safehttp.NewClient(nil)}
+	w = &webhook{name: spec.named("webhook"), client: safehttp.NewClient(nil), body: spec.WebhookBody, failureLimit: failureLimit{allowed: spec.FailureLimit}}
+	if w.client.Timeout = cmp.Or(spec.WebhookTimeout, w.client.Timeout); w.client.Timeout < 0 {
+		return nil, fault.Invalid.Errorf("--webhook-timeout is %s\nGive a time above zero, such as 1m.", spec.WebhookTimeout)
+	}
 	if w.url, err = newURLTemplate("--webhook", spec.Webhook); err != nil {
 		return nil, err
 	}
@@ -64,6 +71,9 @@ func (w *webhook) request(ctx context.Context, target *url.URL, s Subject) (*htt
 	})
 	if err != nil {
 		return nil, err
+	}
+	if w.body != "" {
+		body = []byte(w.body)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {
@@ -82,7 +92,7 @@ func (w *webhook) measure(ctx context.Context, s Subject) (Finding, error) {
 		return Finding{Check: w.name, Verdict: Inconclusive, Detail: fault.OneLine(strings.TrimPrefix(err.Error(), w.name+": "))}, nil
 	}
 	w.worked = w.worked || finding.Verdict == Pass
-	return finding, err
+	return w.tolerate(finding), err
 }
 
 func (w *webhook) ask(ctx context.Context, s Subject) (Finding, error) {
@@ -101,9 +111,13 @@ func (w *webhook) ask(ctx context.Context, s Subject) (Finding, error) {
 	if err != nil {
 		return Finding{}, fmt.Errorf("make the request for %s: %s", server, hidden.Cause(err))
 	}
+	verdict := Inconclusive
+	if w.body != "" {
+		verdict = Fail
+	}
 	resp, err := w.client.Do(request)
 	if err != nil {
-		return Finding{Check: w.name, Verdict: Inconclusive, Detail: server + " gave no answer: " + hidden.Cause(err)}, ctx.Err()
+		return Finding{Check: w.name, Verdict: verdict, Detail: server + " gave no answer: " + hidden.Cause(err)}, ctx.Err()
 	}
 	defer func() { _ = resp.Body.Close() }()
 	detail := fmt.Sprintf("%s answered %d", server, resp.StatusCode)
@@ -113,15 +127,15 @@ func (w *webhook) ask(ctx context.Context, s Subject) (Finding, error) {
 			detail += " (" + said + ")"
 		}
 	}
-	verdict := Inconclusive
 	switch status := resp.StatusCode; {
+	case status/100 == 2:
+		verdict = Pass
+	case w.body != "":
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return Finding{}, fault.Invalid.Errorf("%s: %s\nGive valid credentials with --webhook-header.", w.name, detail)
 	case status == http.StatusNotFound:
 		return Finding{}, fault.Invalid.Errorf("%s: %s\nCheck the path in --webhook.", w.name, detail)
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
-	case status/100 == 2:
-		verdict = Pass
 	case status/100 == 3:
 		return Finding{}, fault.Invalid.Errorf("%s: %s redirects (%d), and redirects are not followed\nGive the final URL in --webhook.", w.name, server, status)
 	case status/100 == 4:

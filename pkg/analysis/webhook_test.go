@@ -49,3 +49,27 @@ func TestWebhookRequest(t *testing.T) {
 		t.Errorf("the queries have %d checks, %v", len(checks), err)
 	}
 }
+
+func TestAWebhookOfAnotherToolPassesOrFails(t *testing.T) {
+	const body = `{"name":"<<.Workload>>"}`
+	for status, want := range map[int]Verdict{200: Pass, 202: Pass, 302: Fail, 404: Fail, 429: Fail, 500: Fail} {
+		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if got, _ := io.ReadAll(r.Body); string(got) != body {
+				t.Errorf("it posts %s", got)
+			}
+			w.WriteHeader(status)
+		})
+		expectFinding(t, only(t, Spec{Webhook: server.URL, WebhookBody: body}), want, strconv.Itoa(status))
+	}
+	silent := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.ReadAll(r.Body) // Only then does the server see its client go.
+		<-r.Context().Done()
+	})
+	spec := Spec{Webhook: silent.URL, WebhookBody: body, WebhookTimeout: 20 * time.Millisecond, FailureLimit: 1}
+	check := only(t, spec)
+	expectFinding(t, check, Inconclusive, "timed out; that is failure 1")
+	expectFinding(t, check, Fail, "timed out; that is failure 2")
+	if checks, err := NewChecks(nil, spec.queries()); len(checks) > 0 || err != nil {
+		t.Errorf("the queries have %d checks, %v", len(checks), err)
+	}
+}

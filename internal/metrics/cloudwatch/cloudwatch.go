@@ -22,7 +22,7 @@ const access = "Check the AWS credentials. They need the action cloudwatch:GetMe
 
 var regionSyntax = regexp.MustCompile(`^[a-z]{2}(-[a-z]+)+-\d+$`)
 
-// Backend takes a region as its address.
+// Backend takes a region as its address, or else AWS_REGION.
 func Backend() metrics.Backend {
 	return metrics.Backend{Name: "cloudwatch", Open: open, Delay: 3 * time.Minute, Check: func(q metrics.Query) error {
 		_, err := parse(q)
@@ -33,18 +33,23 @@ func Backend() metrics.Backend {
 type source struct{ metrics.Service }
 
 func open(c metrics.Config) (metrics.Source, error) {
-	if !regionSyntax.MatchString(c.Address) {
-		return nil, fault.Invalid.Errorf("%s names no region of AWS\nWrite it as cloudwatch/eu-west-1.", c.Flag)
+	region := strings.TrimSpace(cmp.Or(c.Address, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")))
+	if !regionSyntax.MatchString(region) {
+		refusal := fault.Invalid.Errorf("%s names no region of AWS\nWrite it as cloudwatch/eu-west-1, or set AWS_REGION.", c.Flag)
+		if c.Address == "" {
+			return metrics.Unset{Refusal: refusal}, nil
+		}
+		return nil, refusal
 	}
-	usual := "https://monitoring." + c.Address + ".amazonaws.com"
-	if strings.HasPrefix(c.Address, "cn-") {
+	usual := "https://monitoring." + region + ".amazonaws.com"
+	if strings.HasPrefix(region, "cn-") {
 		usual += ".cn"
 	}
 	base, err := metrics.Endpoint("AWS_ENDPOINT_URL_CLOUDWATCH", cmp.Or(os.Getenv("AWS_ENDPOINT_URL"), usual))
 	if err != nil {
 		return nil, err
 	}
-	client := metrics.NewSignedClient(base, credentials.ForAWS("monitoring", c.Address))
+	client := metrics.NewSignedClient(base, credentials.ForAWS("monitoring", region))
 	return &source{metrics.Service{Client: client, Name: "CloudWatch", Access: access, Status: status}}, nil
 }
 

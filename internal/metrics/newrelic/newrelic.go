@@ -26,7 +26,7 @@ var (
 	mistake       = regexp.MustCompile(`(?i)syntax|denied|forbidden|unauthori[sz]ed|not authori[sz]ed|invalid_input|bad_user_input`)
 )
 
-// Backend takes [eu/]ACCOUNT as its address.
+// Backend takes [eu/]ACCOUNT as its address, or else NEW_RELIC_ACCOUNT_ID.
 func Backend() metrics.Backend {
 	return metrics.Backend{Name: "newrelic", Open: open, Check: check, Delay: time.Minute, List: func(names []string) string {
 		return "'" + strings.Join(names, "', '") + "'"
@@ -39,9 +39,13 @@ type source struct {
 }
 
 func open(c metrics.Config) (metrics.Source, error) {
-	parts := addressSyntax.FindStringSubmatch(c.Address)
+	parts := addressSyntax.FindStringSubmatch(cmp.Or(c.Address, strings.TrimSpace(os.Getenv("NEW_RELIC_ACCOUNT_ID"))))
 	if parts == nil {
-		return nil, fault.Invalid.Errorf("%s names no account of New Relic\nWrite it as newrelic/1234567 or newrelic/eu/1234567.", c.Flag)
+		refusal := fault.Invalid.Errorf("%s names no account of New Relic\nWrite it as newrelic/1234567 or newrelic/eu/1234567, or set NEW_RELIC_ACCOUNT_ID.", c.Flag)
+		if c.Address == "" {
+			return metrics.Unset{Refusal: refusal}, nil
+		}
+		return nil, refusal
 	}
 	usual := "https://api.newrelic.com/graphql"
 	if strings.EqualFold(cmp.Or(parts[1], os.Getenv("NEW_RELIC_REGION")), "eu") {

@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,25 +21,7 @@ import (
 
 const issued = "issued-token-5d1e"
 
-// TestMain gives every request that would leave loopback to a proxy, which refuses it and fails the run.
-func TestMain(m *testing.M) {
-	var escaped atomic.Value
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		escaped.Store(r.Host)
-		w.WriteHeader(http.StatusForbidden)
-	}))
-	for name, value := range map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "localhost"} {
-		if err := os.Setenv(name, value); err != nil {
-			panic(err)
-		}
-	}
-	code := m.Run()
-	if proxy.Close(); escaped.Load() != nil {
-		fmt.Println("a test tried to reach", escaped.Load())
-		code = 1
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { hostedtest.Main(m) }
 
 // issuer is a server that hands out credentials. Every chain of the test leads to it.
 func issuer(b backend, issue http.HandlerFunc) (address string, requests *atomic.Int32) {

@@ -126,3 +126,18 @@ func TestRefusalsAreToldFromOutages(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAddressMayComeFromAVariable(t *testing.T) {
+	for name, variable := range map[string][2]string{"newrelic": {"NEW_RELIC_ACCOUNT_ID", "1234567"}, "cloudwatch": {"AWS_REGION", "eu-west-1"}} {
+		b := named(t, name)
+		config := b.config(answer(200, b.answers("values")[0]))
+		config.Address = ""
+		if _, err := b.open(config).Query(t.Context(), query); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), variable[0]) {
+			t.Errorf("%s without its variable: got %v", name, err)
+		}
+		t.Setenv(variable[0], variable[1])
+		if got, err := b.open(config).Query(t.Context(), query); err != nil || len(got.Samples) != 2 {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
