@@ -75,6 +75,9 @@ func (c *canary) step(doc yamldoc.Doc) {
 	if weight.Given() || scale.Given() || header.Given() {
 		c.apply()
 	}
+	if c.scale.Pods > 0 || c.scale.Percent > 0 && c.weight > 2*c.scale.Percent {
+		c.Notef(weight, "the pods are still those of setCanaryScale: over twice their usual share of the traffic is refused, unless --max-load allows it")
+	}
 	if mirror := doc.Get("setMirrorRoute"); mirror.Get("match").Given() {
 		c.Notef(mirror, "this is left out, so the new pods get no copies of requests: a plan has no mirror step, but the command mirror works during a pause")
 	}
