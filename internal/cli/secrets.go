@@ -42,5 +42,18 @@ func leaks(in *input) string {
 			return variable
 		}
 	}
+	const shortestKey = 16 // An emulator's is a word such as "test".
+	for _, variable := range []string{"DD_API_KEY", "DD_APP_KEY", "NEW_RELIC_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} {
+		key := strings.TrimSpace(in.Getenv(variable))
+		if len(key) >= shortestKey && slices.ContainsFunc(in.Args, func(arg string) bool { return strings.Contains(arg, key) && !isHeader(arg) }) {
+			return variable
+		}
+	}
 	return ""
+}
+
+// isHeader reports whether an argument is NAME=VALUE, alone or as the value of a flag for headers. No error quotes one.
+func isHeader(arg string) bool {
+	name, _, paired := strings.Cut(arg, "=")
+	return paired && !strings.ContainsAny(name, " /{") && (!strings.HasPrefix(name, "-") || strings.HasSuffix(name, "-header"))
 }

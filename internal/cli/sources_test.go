@@ -60,3 +60,19 @@ func TestChecksMayBeGivenInPlaceOfTheirFile(t *testing.T) {
 		t.Errorf("with a setting that no check takes: got %v", in.err)
 	}
 }
+
+func TestAServicesKeyIsRefusedInAnArgument(t *testing.T) {
+	const key = "0123456789abcdef0123"
+	for arg, want := range map[string]string{
+		"--weight=" + key: "DD_APP_KEY", key: "DD_APP_KEY", "http://api.test/?key=" + key: "DD_APP_KEY",
+		"--source-header=DD-APPLICATION-KEY=" + key: "", "DD-APPLICATION-KEY=" + key: "", "--image=test": "",
+	} {
+		in := inputOf(nil)
+		in.Args, in.Getenv = []string{arg}, func(name string) string {
+			return map[string]string{"DD_APP_KEY": key, "AWS_SECRET_ACCESS_KEY": "test"}[name]
+		}
+		if got := leaks(in); got != want {
+			t.Errorf("%s: got %q, want %q", arg, got, want)
+		}
+	}
+}

@@ -20,8 +20,10 @@ type Backend struct {
 	Delay time.Duration
 	// List writes names as a list in the service's language. It is nil if that has none.
 	List func(names []string) string
-	// Check refuses a query that can be seen to be wrong without using the network. It may be nil.
-	Check func(Query) error
+	// Check refuses a query that can be seen to be wrong without using the network. Defaults reports whether a query gets
+	// a zero for what the service does not find. A hosted service has both.
+	Check    func(Query) error
+	Defaults func(query string) bool
 }
 
 // Config is the way to one source.

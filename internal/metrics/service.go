@@ -13,7 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"unicode"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -32,8 +32,8 @@ type Service struct {
 	Status func(status int, body []byte) int
 	// Private keeps its answers, and what its URLs may hold, out of messages.
 	Private bool
-	// worked is true once it has given a result.
-	worked atomic.Bool
+	// worked has the flags whose query has given a result.
+	worked sync.Map
 }
 
 // Request is one question to a Service. It is a POST if it has a Body, which is sent as JSON.
@@ -45,7 +45,7 @@ type Request struct {
 	Body   any
 }
 
-// Ask decodes the service's answer, and has read make a Result of it. Once one has been made, a refusal is transient.
+// Ask decodes the service's answer, and has read make a Result of it. Once the flag has had one, a refusal is transient.
 func Ask[T any](ctx context.Context, s *Service, r Request, read func(T, safehttp.Secrets) (Result, error)) (result Result, err error) {
 	var answer T
 	body, hidden, err := s.exchange(ctx, r)
@@ -55,15 +55,15 @@ func Ask[T any](ctx context.Context, s *Service, r Request, read func(T, safehtt
 	if err == nil {
 		result, err = read(answer, hidden)
 	}
-	switch {
+	switch _, worked := s.worked.Load(r.Flag); {
 	case ctx.Err() != nil:
 		return Result{}, ctx.Err()
-	case err != nil && s.worked.Load():
+	case err != nil && worked:
 		return Result{}, TransientError(err.Error())
 	case err != nil:
 		return Result{}, err
 	}
-	s.worked.Store(true)
+	s.worked.Store(r.Flag, true)
 	result.Scrub = hidden.Scrub
 	return result, nil
 }

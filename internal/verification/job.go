@@ -3,6 +3,7 @@ package verification
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"k8s.io/client-go/rest"
 
@@ -56,7 +57,7 @@ func startJobs(ctx context.Context, loop *reconcile.Loop, config *rest.Config, j
 		return err
 	}
 	for _, job := range jobs {
-		follower, err := newFollower(config, loop.Logf)
+		follower, err := newFollower(config)
 		if err != nil {
 			return err
 		}
@@ -70,4 +71,16 @@ func startJobs(ctx context.Context, loop *reconcile.Loop, config *rest.Config, j
 		}
 	}
 	return nil
+}
+
+// logFailedJobs prints the end of the log of each Job that has failed.
+func logFailedJobs(loop *reconcile.Loop, findings []analysis.Finding) {
+	for _, finding := range findings {
+		if finding.Verdict != analysis.Fail {
+			continue
+		}
+		for line := range strings.Lines(finding.Log) {
+			loop.Logf("%s | %s", finding.Check, strings.TrimSpace(line))
+		}
+	}
 }

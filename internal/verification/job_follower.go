@@ -19,16 +19,15 @@ import (
 
 const tailLines = 20
 
-// follower reads one Job. It shares no View with the step, since checks run side by side.
+// follower reads one Job. It shares no View and no log with the step, since checks run side by side.
 type follower struct {
 	client *kube.Client
 	ref    kube.Ref
-	logf   func(format string, args ...any)
 }
 
-func newFollower(config *rest.Config, logf func(string, ...any)) (*follower, error) {
+func newFollower(config *rest.Config) (*follower, error) {
 	client, err := kube.NewClient(config)
-	return &follower{client: client, logf: logf}, err
+	return &follower{client: client}, err
 }
 
 func (f *follower) look(ctx context.Context) (analysis.Finding, error) {
@@ -49,14 +48,8 @@ func (f *follower) look(ctx context.Context) (analysis.Finding, error) {
 	pods, _ := kube.List[corev1.Pod](bounded, view, kube.Query{Type: kube.Pods, Namespace: f.ref.Namespace, Selector: batchv1.ControllerUidLabel + "=" + string(job.UID)})
 	telling := mostTelling(pods)
 	finding := judgeJob(job, telling)
-	if !telling.started {
-		return finding, ctx.Err()
-	}
-	tail := f.tail(bounded, telling)
-	if finding.Log = strings.Join(tail, "\n"); finding.Verdict == analysis.Fail && ctx.Err() == nil {
-		for _, line := range tail {
-			f.logf("%s | %s", telling.pod, line)
-		}
+	if telling.started {
+		finding.Log = strings.Join(f.tail(bounded, telling), "\n")
 	}
 	return finding, ctx.Err()
 }

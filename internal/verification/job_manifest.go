@@ -3,6 +3,7 @@ package verification
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -63,15 +64,18 @@ func buildJob(ctx context.Context, snap *reconcile.Snapshot, job *analysis.Job, 
 func errUnfit(job *batchv1.Job, namespace string) error {
 	spec := job.Spec
 	positive := func(n *int32) bool { return n != nil && *n > 0 }
+	restarts := func(c corev1.Container) bool {
+		return len(c.RestartPolicyRules) > 0 || c.RestartPolicy != nil && *c.RestartPolicy != corev1.ContainerRestartPolicyNever
+	}
 	switch {
 	case job.Namespace != "" && job.Namespace != namespace:
 		return fault.Invalid.Errorf("--job is for namespace %s, but runs in the workload's, %s\nRemove metadata.namespace.", job.Namespace, namespace)
 	case len(spec.Template.Spec.Containers) == 0, spec.Completions != nil && *spec.Completions == 0:
 		return fault.Invalid.Errorf("--job would run nothing\nGive it a container under spec.template.spec, and completions above 0.")
 	case positive(spec.BackoffLimit), spec.BackoffLimitPerIndex != nil, spec.PodFailurePolicy != nil, spec.SuccessPolicy != nil,
-		spec.Template.Spec.RestartPolicy == corev1.RestartPolicyOnFailure:
+		spec.Template.Spec.RestartPolicy == corev1.RestartPolicyOnFailure, slices.ContainsFunc(spec.Template.Spec.Containers, restarts):
 		return fault.Invalid.Errorf("--job could complete after a failure\n" +
-			"Remove backoffLimit, backoffLimitPerIndex, podFailurePolicy, successPolicy and restartPolicy: OnFailure.")
+			"Remove backoffLimit, backoffLimitPerIndex, podFailurePolicy, successPolicy, and any restartPolicy but Never.")
 	}
 	return nil
 }

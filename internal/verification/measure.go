@@ -43,8 +43,10 @@ func Measure(ctx context.Context, loop *reconcile.Loop, config *rest.Config, v S
 	if err == nil {
 		err = awaitMetrics(ctx, loop, checks, v.Schedule)
 	}
-	if err == nil && len(checks.Jobs()) > 0 { // A bad query is refused before a Job is created.
-		_, err = analysis.TryQueries(ctx, apiServer(config), v.Checks, SubjectOf(loop.Last))
+	if err == nil {
+		// A bad query is refused before a Job is created, and before the wait for a source's first data.
+		tried := slices.DeleteFunc(slices.Clone(v.Checks), func(spec analysis.Spec) bool { return len(checks.Jobs()) == 0 && analysis.FirstData(spec) == 0 })
+		_, err = analysis.TryQueries(ctx, apiServer(config), tried, SubjectOf(loop.Last))
 	}
 	if err == nil {
 		err = startJobs(ctx, loop, config, checks.Jobs())
@@ -52,7 +54,9 @@ func Measure(ctx context.Context, loop *reconcile.Loop, config *rest.Config, v S
 	if err != nil {
 		return analysis.Outcome{}, err
 	}
-	return watch(ctx, loop, checks, v.Schedule, v.digest(snap.Release))
+	outcome, err := watch(ctx, loop, checks, v.Schedule, v.digest(snap.Release))
+	logFailedJobs(loop, outcome.Findings)
+	return outcome, err
 }
 
 // errTooShort refuses a verification that might end before a source has any data of it.

@@ -21,6 +21,8 @@ type walk struct {
 	last Finding
 	// quiet is when the source may be asked again, after it had no answer.
 	quiet time.Time
+	// variation is nil unless the source may make up the query's numbers.
+	variation *variation
 }
 
 func newRemoteThreshold(source remote, spec Spec) (t *threshold, err error) {
@@ -31,8 +33,11 @@ func newRemoteThreshold(source remote, spec Spec) (t *threshold, err error) {
 	if t.conditions != nil {
 		q.Use = metrics.Conditions
 	}
-	t.walk = &walk{remote: source}
-	t.walk.read, err = source.reader(q, sideOf(spec, canarySide))
+	sides, err := source.sides(q, spec)
+	t.walk = &walk{remote: source, read: sides[canarySide]}
+	if source.defaults(q) && !spec.SourceTrustZero {
+		t.walk.variation = &variation{buckets: source.buckets, flag: q.Flag, sides: sides}
+	}
 	return t, err
 }
 
@@ -85,7 +90,7 @@ const (
 )
 
 func (w *walk) ask(ctx context.Context, s Subject, t *threshold, from time.Time) (Finding, answerKind, error) {
-	got, err := w.read(ctx, s, from, from.Add(w.size))
+	got, err := w.read(ctx, s, from, from.Add(w.size), w.size)
 	if metrics.IsTransient(err) {
 		return Finding{Check: t.name, Verdict: Inconclusive, Detail: fault.OneLine(err.Error())}, unanswered, nil
 	} else if err != nil {
@@ -96,6 +101,14 @@ func (w *walk) ask(ctx context.Context, s Subject, t *threshold, from time.Time)
 		return Finding{Check: t.name, Verdict: Inconclusive, Detail: detail}, withoutData, nil
 	}
 	finding := t.judge(got)
+	if w.variation != nil {
+		w.variation.note(got.Samples)
+	}
+	if w.variation != nil && finding.Verdict == Pass && len(got.Samples) > 0 {
+		if doubt, err := w.variation.doubt(ctx, s); doubt != "" || err != nil {
+			return Finding{Check: t.name, Verdict: Inconclusive, Detail: doubt}, withData, err
+		}
+	}
 	if w.most > 0 {
 		finding.Detail += fmt.Sprintf(", in the %s from %s", w.size, from.UTC().Format("15:04:05 MST"))
 	}

@@ -99,11 +99,7 @@ func (c *comparison) measure(ctx context.Context, s Subject) (Finding, error) {
 		gap = c.feed.gap(s)
 		c.collect(s)
 	}
-	pass, fail := c.boundaries.pass, c.boundaries.fail
-	if s.Incomparable != "" {
-		pass, fail = c.boundaries.limit, c.boundaries.limit
-	}
-	test := c.settings(pass, fail, c.boundaries.risk, c.tests)
+	test := c.test(s)
 	judge := func(intervals []stats.Interval) stats.Judgement {
 		return test.Judge(intervals, &c.feed.noise, min(len(s.CanaryPods), maxPods))
 	}
@@ -119,9 +115,28 @@ func (c *comparison) measure(ctx context.Context, s Subject) (Finding, error) {
 	if gap == "" && min(j.Canary.Share(), j.Stable.Share()) >= nearlyAll && !j.WarmUp {
 		gap = "nearly every request counts as bad on both sides, so comparing them shows nothing: check " + c.feed.badFlag()
 	}
+	return c.conclude(s, j, gap, c.notes(s, j), c.feed.settled(c.proven, c.covered())), nil
+}
+
+// margins are the limit where the stable pods are no baseline.
+func (c *comparison) margins(s Subject) (pass, fail stats.Margin) {
+	if s.Incomparable != "" {
+		return c.boundaries.limit, c.boundaries.limit
+	}
+	return c.boundaries.pass, c.boundaries.fail
+}
+
+func (c *comparison) test(s Subject) stats.Settings {
+	pass, fail := c.margins(s)
+	return c.settings(pass, fail, c.boundaries.risk, c.tests)
+}
+
+// conclude turns a judgement into a finding. Nothing passes with a gap, or early while late errors may still come.
+func (c *comparison) conclude(s Subject, j stats.Judgement, gap string, notes []string, settled bool) Finding {
+	pass, fail := c.margins(s)
 	found := &Comparison{
 		Canary: Counts(j.Canary), Stable: Counts(j.Stable), Against: min(j.Against, 1), For: min(j.For, 1),
-		Blind: gap != "" && j.Against < 1, Notes: c.notes(s, j), Periods: slices.Clip(c.periods),
+		Blind: gap != "" && j.Against < 1, Notes: notes, Periods: slices.Clip(c.periods),
 	}
 	verdict := Inconclusive
 	switch {
@@ -130,10 +145,10 @@ func (c *comparison) measure(ctx context.Context, s Subject) (Finding, error) {
 	case j.Against >= 1:
 		verdict, found.Summary = Fail, "that is beyond "+describe(fail)
 	case found.Blind:
-		return Finding{Check: c.name, Verdict: verdict, Detail: gap, Comparison: found}, nil
+		return Finding{Check: c.name, Verdict: verdict, Detail: gap, Comparison: found}
 	case j.For >= 1 && c.covered() < s.Shortest && time.Now().Before(s.Until):
 		found.Summary = "the data does not cover --min-duration yet"
-	case j.For >= 1 && !c.feed.settled(c.proven, c.covered()) && time.Now().Before(s.Until):
+	case j.For >= 1 && !settled && time.Now().Before(s.Until):
 		found.Summary = "errors that Prometheus shows late are waited for"
 	case j.For >= 1:
 		verdict, found.Summary = Pass, "that is within "+describe(pass)
@@ -141,9 +156,9 @@ func (c *comparison) measure(ctx context.Context, s Subject) (Finding, error) {
 		found.Summary = shortOf(j, s, c.periods, "the weight")
 	}
 	if verdict == Inconclusive {
-		found.bound(test, j, c.latency)
+		found.bound(c.test(s), j, c.latency)
 	}
-	return Finding{Check: c.name, Verdict: verdict, Detail: countsOf(found, s, c.bad) + "; " + found.Summary, Comparison: found}, nil
+	return Finding{Check: c.name, Verdict: verdict, Detail: countsOf(found, s, c.bad) + "; " + found.Summary, Comparison: found}
 }
 
 func (c *comparison) intervals() []stats.Interval {

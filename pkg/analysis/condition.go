@@ -26,19 +26,23 @@ type expression struct {
 
 // scope is what an expression can use: the result, and the functions that conditions for Argo Rollouts expect.
 type scope struct {
-	Result  any                            `expr:"result"`
-	AsInt   func(any) (int64, error)       `expr:"asInt"`
-	AsFloat func(any) (float64, error)     `expr:"asFloat"`
-	IsNaN   func(float64) bool             `expr:"isNaN"`
-	IsInf   func(float64) bool             `expr:"isInf"`
-	IsNil   func(any) bool                 `expr:"isNil"`
-	Default func(value, other any) any     `expr:"default"`
-	Field   func(any, string) (any, error) `expr:"$field"`
+	Result  any                        `expr:"result"`
+	AsInt   func(any) (int64, error)   `expr:"asInt"`
+	AsFloat func(any) (float64, error) `expr:"asFloat"`
+	IsNaN   func(float64) bool         `expr:"isNaN"`
+	IsInf   func(float64) bool         `expr:"isInf"`
+	IsNil   func(any) bool             `expr:"isNil"`
+	Default func(value, other any) any `expr:"default"`
+
+	// Only strict calls these.
+	Field    func(any, string) (any, error) `expr:"$field"`
+	Equal    func(a, b any) (bool, error)   `expr:"$equal"`
+	Quotient func(any) (any, error)         `expr:"$quotient"`
 }
 
 func scopeOf(result any) scope {
 	return scope{
-		Result: result, AsFloat: asFloat, Field: field, IsNaN: math.IsNaN,
+		Result: result, AsFloat: asFloat, Field: field, Equal: equal, Quotient: quotient, IsNaN: math.IsNaN,
 		AsInt: func(v any) (int64, error) {
 			n, err := asFloat(v)
 			return int64(n), err
@@ -70,33 +74,6 @@ func asFloat(value any) (float64, error) {
 	return 0, errors.New("a value is not a number")
 }
 
-func field(of any, name string) (any, error) {
-	fields, _ := of.(map[string]any)
-	if value, has := fields[name]; has {
-		return value, nil
-	}
-	return nil, fmt.Errorf("the result has no field %q there", name)
-}
-
-// strictFields makes it an error to read a field that is missing, unless ?. is used. As nil, it would be unequal to
-// everything, and so could pass.
-type strictFields struct{}
-
-func (strictFields) Visit(node *ast.Node) {
-	member, ok := (*node).(*ast.MemberNode)
-	if !ok || member.Method {
-		return
-	}
-	for inner := member; inner != nil; inner, _ = inner.Node.(*ast.MemberNode) {
-		if inner.Optional {
-			return
-		}
-	}
-	if _, named := member.Property.(*ast.StringNode); named {
-		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: "$field"}, Arguments: []ast.Node{member.Node, member.Property}})
-	}
-}
-
 // usesResult is true once it has visited that variable.
 type usesResult bool
 
@@ -107,12 +84,12 @@ func (u *usesResult) Visit(node *ast.Node) {
 }
 
 // newExpression returns nil for no text.
-func newExpression(flag, text string, options ...expr.Option) (*expression, error) {
+func newExpression(flag, text string, rules strict) (*expression, error) {
 	if text == "" {
 		return nil, nil
 	}
 	var used usesResult
-	program, err := expr.Compile(text, append(options, expr.Env(scope{}), expr.Patch(strictFields{}), expr.Patch(&used))...)
+	program, err := expr.Compile(text, expr.Env(scope{}), expr.Patch(rules), expr.Patch(&used))
 	if err != nil {
 		return nil, fault.Invalid.Errorf("%s is not a valid expression: %s\nWrite it in the expr language, over the variable result.", flag, messageOf(err))
 	} else if !used {
@@ -149,8 +126,8 @@ func newConditions(spec Spec) (c *conditions, err error) {
 		return nil, nil
 	}
 	c = &conditions{}
-	if c.success, err = newExpression("--success-condition", spec.SuccessCondition); err == nil {
-		c.failure, err = newExpression("--failure-condition", spec.FailureCondition)
+	if c.success, err = newExpression("--success-condition", spec.SuccessCondition, strict{condition: true}); err == nil {
+		c.failure, err = newExpression("--failure-condition", spec.FailureCondition, strict{condition: true})
 	}
 	return c, err
 }

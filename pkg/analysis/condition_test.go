@@ -29,6 +29,11 @@ func TestConditionsOverPrometheus(t *testing.T) {
 		{vector("NaN", "2"), "", "result[1] > 0", Fail, "meets the failure"},
 		{vector("1"), "", "result[1] > 0", Inconclusive, "cannot be worked out"},
 		{vector("1"), "result[0] > 0", "result[1] > 0", Inconclusive, "cannot be worked out"},
+		{vector("1"), "", "result == 1", Inconclusive, "compares a list with a number"},
+		{vector("0"), "result != 0", "", Inconclusive, "compares a list with a number"},
+		{vector("0"), "result[0] != 0", "", Fail, "does not meet"},
+		{vector("0", "0"), "", "result[0] / result[1] > 0.01", Inconclusive, "NaN"},
+		{vector("1", "0"), "", "result[0] / result[1] > 0.01", Fail, "meets the failure"},
 		{vector("1"), "", "result[0]", Inconclusive, "neither true nor false"},
 	} {
 		spec := Spec{Prometheus: serve(t, answer(200, tc.answer)).URL, Query: "sum(m)", SuccessCondition: tc.success, FailureCondition: tc.failure}
@@ -53,6 +58,9 @@ func TestJSONEndpoint(t *testing.T) {
 	}{
 		{`{"ok":true,"data":{"share":"0.99"}}`, Spec{SuccessCondition: "result.ok && asFloat(result.data.share) > 0.9"}, Pass, "meets"},
 		{`{"state":"bad"}`, Spec{FailureCondition: `result.state == "bad"`}, Fail, "the result meets"},
+		{`{"failed":true}`, Spec{FailureCondition: `result.failed == "true"`}, Inconclusive, "compares a bool with a string"},
+		{`{"bad":0,"all":0}`, Spec{FailureCondition: "result.bad / result.all > 0.01"}, Inconclusive, "NaN"},
+		{`false`, Spec{SuccessCondition: "result == true"}, Fail, "does not meet"},
 		{`{"error":null}`, Spec{SuccessCondition: `result.error == nil`}, Pass, "meets"},
 		{`{"other":1}`, Spec{FailureCondition: `result.state == "bad"`}, Inconclusive, `no field "state"`},
 		{`{"pods":[{"name":"a"}]}`, Spec{SuccessCondition: `all(result.pods, .state != "bad")`}, Inconclusive, `no field "state"`},
@@ -97,6 +105,9 @@ func TestBadSourcesAndConditions(t *testing.T) {
 		"period of 300s":            {Source: "cloudwatch/us-east-1", Query: `[{"Id":"a","Expression":"b","Period":300}]`, Max: limit},
 		"which is no count":         {Source: "cloudwatch/us-east-1", Requests: "[" + stat + "]", Errors: "<<.CanaryService>>"},
 		"not give Datadog's counts": {Source: "datadog", Requests: counts, Errors: "sum:errors{rev:<<.CanaryRevision>>}"},
+		"counts\nWrite it as sum":   {Source: "datadog", Requests: counts, Errors: counts + " / " + counts},
+		"has percentage":            {Source: "newrelic/1", Requests: "SELECT percentage(count(*), WHERE a = '<<.CanaryRevision>>') FROM T", Errors: "e"},
+		"has AVG":                   {Source: "cloudwatch/us-east-1", Requests: `SELECT AVG(m) FROM "a/b" WHERE r = '<<.CanaryRevision>>'`, Errors: "e"},
 		"--errors is the same for":  {Source: "datadog", Requests: counts, Errors: "sum:errors{*}.as_count()"},
 		"same as --requests":        {Source: "datadog", Requests: counts, Errors: counts},
 		"has no place":              {Source: "datadog", Requests: counts, Errors: "e", CanarySeries: "a", StableSeries: "b"},

@@ -15,11 +15,14 @@ import (
 var (
 	fromPlaceholder = regexp.MustCompile(`<<\s*\.From\s*>>`)
 	toPlaceholder   = regexp.MustCompile(`<<\s*\.To\s*>>`)
+	// oneField cannot be misspelt unseen, since it is an error to read a field that is missing.
+	oneField = regexp.MustCompile(`^\s*result(\.\w+)*\s*$`)
 )
 
 // openEndpoint reads JSON with a GET. Its queries are expressions over the answer.
 func openEndpoint(spec Spec, bucket time.Duration) (remote, error) {
 	r := remote{buckets: buckets{size: bucket}}
+	r.defaults = func(q metrics.Query) bool { return q.Use == metrics.Counts && !oneField.MatchString(q.Text) }
 	switch from, to := fromPlaceholder.MatchString(spec.Source), toPlaceholder.MatchString(spec.Source); {
 	case from && to:
 		r.most = 1
@@ -36,8 +39,8 @@ func openEndpoint(spec Spec, bucket time.Duration) (remote, error) {
 		if _, err := newURLTemplate("--source", withTimes(address, time.Time{}, time.Time{})); err != nil {
 			return nil, err
 		}
-		pick, err := newExpression(q.Flag, sided(q.Text))
-		return func(ctx context.Context, s Subject, from, to time.Time) (metrics.Result, error) {
+		pick, err := newExpression(q.Flag, sided(q.Text), strict{})
+		return func(ctx context.Context, s Subject, from, to time.Time, _ time.Duration) (metrics.Result, error) {
 			text, _ := urlTemplate("--source", withTimes(address, from, to)) // It was checked.
 			target, err := text.url(s.plainPlaceholders(commaList))
 			if err != nil {

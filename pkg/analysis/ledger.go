@@ -2,6 +2,8 @@ package analysis
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,8 +49,11 @@ type ledger struct {
 	start, read time.Time
 	// pods has every pod that has been on a side, since the requests of one that has gone still count.
 	pods [2][]string
-	// errorsSeen is true once the query for errors has given a number.
-	errorsSeen bool
+	// variation is that of the errors. If they are trusted, any number will do.
+	variation variation
+	trusted   bool
+	// doubt says why a count of no errors cannot be relied on.
+	doubt string
 	// outage stands until quiet, when the source may be asked again.
 	outage error
 	quiet  time.Time
@@ -67,12 +72,12 @@ func newLedger(source remote, spec Spec) (l *ledger, err error) {
 			return nil, fault.Invalid.Errorf("%s is the same for both sides\nSelect the new pods with <<.CanaryPods>>, <<.CanaryRevision>> or <<.CanaryService>>, "+
 				"or with <<.Series>>, --canary-series and --stable-series.", one.flag)
 		}
-		for side := range one.into {
-			if one.into[side], err = source.reader(metrics.Query{Flag: one.flag, Text: one.text, Use: metrics.Counts}, sideOf(spec, side)); err != nil {
-				return nil, err
-			}
+		if *one.into, err = source.sides(metrics.Query{Flag: one.flag, Text: one.text, Use: metrics.Counts}, spec); err != nil {
+			return nil, err
 		}
 	}
+	l.variation = variation{buckets: source.buckets, flag: "--errors", sides: l.errors, first: new(0.0)}
+	l.trusted = spec.SourceTrustZero || !source.defaults(metrics.Query{Text: spec.Errors, Use: metrics.Counts})
 	return l, nil
 }
 
@@ -88,6 +93,9 @@ func (l *ledger) update(ctx context.Context, s Subject) error {
 	}
 	for side, pods := range [][]string{s.CanaryPods, s.StablePods} {
 		l.pods[side] = slices.Compact(slices.Sorted(slices.Values(append(l.pods[side], pods...))))
+	}
+	if !s.trial { // A pod that is updated in place keeps its name.
+		l.pods[stableSide] = slices.DeleteFunc(l.pods[stableSide], func(pod string) bool { return slices.Contains(l.pods[canarySide], pod) })
 	}
 	s.CanaryPods, s.StablePods = l.pods[canarySide], l.pods[stableSide]
 	if now.Before(l.quiet) {
@@ -109,44 +117,49 @@ func (l *ledger) update(ctx context.Context, s Subject) error {
 }
 
 // fetch keeps nothing unless every query is answered.
-func (l *ledger) fetch(ctx context.Context, s Subject, from, to time.Time) error {
-	fresh, errorsSeen := map[int64][2]stats.Counts{}, false
+func (l *ledger) fetch(ctx context.Context, s Subject, from, to time.Time) (err error) {
+	var requests, errors [2]map[int64]float64
 	for side := range l.requests {
 		if side == stableSide && s.Incomparable != "" {
 			continue
 		}
 		// Errors are read last, so that no request is counted whose error is not.
-		for i, read := range []reader{l.requests[side], l.errors[side]} {
-			got, err := read(ctx, s, from, to)
-			if err != nil {
-				return err
-			}
-			for _, sample := range got.Samples {
-				if !finite(sample.Value) || sample.At.Before(from) || !sample.At.Before(to) {
-					continue
-				} else if sample.Value < 0 {
-					return metrics.TransientError("the source gives a count below zero")
-				}
-				at := sample.At.Truncate(l.size).Unix()
-				both := fresh[at]
-				if i == 0 {
-					both[side].Requests += sample.Value
-				} else {
-					both[side].Bad, errorsSeen = both[side].Bad+sample.Value, true
-				}
-				fresh[at] = both
-			}
+		if requests[side], err = l.sums(l.requests[side](ctx, s, from, to, l.size)); err != nil {
+			return err
+		}
+		if errors[side], err = l.sums(l.errors[side](ctx, s, from, to, l.size)); err != nil {
+			return err
 		}
 	}
-	// An answer that lacks what an earlier one had takes nothing away.
-	for at, both := range fresh {
-		for side, old := range l.counts[at] {
-			both[side] = stats.Counts{Requests: max(both[side].Requests, old.Requests), Bad: max(both[side].Bad, old.Bad)}
+	for start := from; start.Before(to); start = start.Add(l.size) {
+		at := start.Unix()
+		both := l.counts[at]
+		for side, old := range both {
+			// An answer that lacks what an earlier one had takes nothing away.
+			if bad, given := errors[side][at]; given || l.sparse {
+				both[side] = stats.Counts{Requests: max(requests[side][at], old.Requests), Bad: max(bad, old.Bad)}
+				l.variation.varied = l.variation.varied || bad > 0 || given && l.trusted
+			}
 		}
 		l.counts[at] = both
 	}
-	l.errorsSeen = l.errorsSeen || errorsSeen
-	return nil
+	if l.doubt, err = l.variation.doubt(ctx, s); l.doubt != "" && l.trusted {
+		l.doubt = "--errors has given no number, not even 0: check it, and have it give 0 for no errors"
+	}
+	return err
+}
+
+// sums adds up an answer by the Unix time of each bucket's start.
+func (l *ledger) sums(got metrics.Result, err error) (map[int64]float64, error) {
+	sums := map[int64]float64{}
+	for _, sample := range got.Samples {
+		if sample.Value < 0 || math.IsInf(sample.Value, 0) {
+			return nil, metrics.TransientError(fmt.Sprintf("the source gives %g, which is no count", sample.Value))
+		} else if finite(sample.Value) {
+			sums[sample.At.Truncate(l.size).Unix()] += sample.Value
+		}
+	}
+	return sums, err
 }
 
 // at gives a bucket's counts. An error that came before its request is one too.
@@ -181,13 +194,17 @@ func (l *ledger) gap(s Subject) string {
 	}
 	const check = " pods in the last bucket: check it, that they get requests, and that --source-delay is long enough"
 	newest, all := l.counts[l.read.Add(-l.size).Unix()], l.periods(l.start)
+	queries := "--requests"
+	if !l.sparse {
+		queries = "--errors gives no number, or --requests"
+	}
 	switch {
 	case newest[stableSide].Requests == 0 && s.Incomparable == "":
-		return "--requests counts nothing for the stable" + check
+		return queries + " counts nothing for the stable" + check
 	case newest[canarySide].Requests == 0 && !s.trial: // Then --canary-series has no pods yet.
-		return "--requests counts nothing for the new" + check
-	case !l.errorsSeen:
-		return "--errors has given no number, not even 0, so it may be misspelt: check it, and have it give 0 for no errors"
+		return queries + " counts nothing for the new" + check
+	case l.doubt != "":
+		return l.doubt
 	case !s.trial && slices.ContainsFunc(all, func(p Period) bool { return p.Canary.Bad > 0 }) && !slices.ContainsFunc(all, func(p Period) bool { return p.Canary != p.Stable }):
 		return "both sides have the very same counts, so the queries may not tell them apart"
 	}

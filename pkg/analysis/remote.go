@@ -25,10 +25,24 @@ type remote struct {
 	reader func(q metrics.Query, sided func(string) string) (reader, error)
 	// most is how many buckets one request can ask about. It is 0 if the source knows only the present.
 	most int
+	// defaults reports whether a query gets a zero for what the source does not find.
+	defaults func(metrics.Query) bool
+	// sparse is true if the source leaves out a count of zero.
+	sparse bool
 }
 
-// reader asks one query about a time.
-type reader func(ctx context.Context, s Subject, from, to time.Time) (metrics.Result, error)
+// reader asks one query about a time, for points that are at most step apart.
+type reader func(ctx context.Context, s Subject, from, to time.Time, step time.Duration) (metrics.Result, error)
+
+// sides prepares a query for the new and for the stable pods.
+func (r remote) sides(q metrics.Query, spec Spec) (both [2]reader, err error) {
+	for side := range both {
+		if both[side], err = r.reader(q, sideOf(spec, side)); err != nil {
+			break
+		}
+	}
+	return both, err
+}
 
 // buckets divide time on the clock's own marks, where the services put their points.
 type buckets struct{ size, delay time.Duration }
@@ -70,18 +84,21 @@ func openHosted(spec Spec, bucket time.Duration) (remote, error) {
 	backend := all[i]
 	source, err := backend.Open(metrics.Config{Flag: "--source", Address: address})
 	const most = 30
-	return remote{buckets: buckets{bucket, backend.Delay}, most: most, reader: func(q metrics.Query, sided func(string) string) (reader, error) {
+	r := remote{buckets: buckets{bucket, backend.Delay}, most: most, sparse: true}
+	r.defaults = func(q metrics.Query) bool { return q.Use == metrics.Counts || backend.Defaults(q.Text) }
+	r.reader = func(q metrics.Query, sided func(string) string) (reader, error) {
 		q.Text, q.Bucket = sided(q.Text), bucket
 		text, err := hostedTemplate(backend, q)
-		return func(ctx context.Context, s Subject, from, to time.Time) (_ metrics.Result, err error) {
+		return func(ctx context.Context, s Subject, from, to time.Time, step time.Duration) (_ metrics.Result, err error) {
 			asked := q
 			if asked.Text, err = text.render(s.plainPlaceholders(backend.List)); err != nil {
 				return metrics.Result{}, err
 			}
-			asked.From, asked.To = from, to
+			asked.From, asked.To, asked.Bucket = from, to, step
 			return source.Query(ctx, asked)
 		}, err
-	}}, err
+	}
+	return r, err
 }
 
 func hostedTemplate(backend metrics.Backend, q metrics.Query) (template, error) {

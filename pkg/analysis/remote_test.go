@@ -41,6 +41,8 @@ type hostedRun struct {
 	down      [2]time.Duration
 	now       atomic.Int64
 	questions []hostedtest.Question
+	// searches counts the questions about the last day, which are not among the others.
+	searches int
 }
 
 func (r *hostedRun) Observe(context.Context) (Subject, []Finding, error) {
@@ -63,7 +65,12 @@ func (r *hostedRun) run(after time.Duration) (outcome Outcome) {
 		if r.sched.Began = hostedStart; err == nil {
 			outcome, err = checks.Run(t.Context(), r.sched, r, func(time.Duration, []Finding) {
 				for _, q := range r.server.Asked() {
-					if r.questions = append(r.questions, q); q.To.After(time.Now().Add(-r.delay)) {
+					if q.To.Sub(q.From) < lookBack {
+						r.questions = append(r.questions, q)
+					} else {
+						r.searches++
+					}
+					if q.To.After(time.Now().Add(-r.delay)) {
 						t.Errorf("at %s it asks up to %s", time.Now(), q.To)
 					}
 				}
@@ -175,14 +182,15 @@ func TestHostedConditionsSeeTheResultAsArgoRolloutsGivesIt(t *testing.T) {
 	})
 }
 
-// traffic is 20 requests a second to the new pods and 80 to the stable ones, of which a share fails.
+// traffic is 20 requests a second to the new pods and 80 to the stable ones, of which a share fails. Some failed
+// five hours ago.
 func traffic(canaryShare, stableShare float64) hostedData {
-	return func(canary, errors bool, _, _ time.Duration) (float64, bool) {
+	return func(canary, errors bool, at, _ time.Duration) (float64, bool) {
 		rate, share := 80.0, stableShare
 		if canary {
 			rate, share = 20, canaryShare
 		}
-		if errors {
+		if errors && (canary || at != -5*time.Hour) {
 			rate *= share
 		}
 		return rate, true
@@ -219,8 +227,21 @@ func TestAHostedComparisonPassesNothingThatItHasNotSeen(t *testing.T) {
 		forHosted(t, func(_, errors bool, _, _ time.Duration) (float64, bool) {
 			return map[bool]float64{false: 100}[errors], !errors
 		}, func(r *hostedRun) {
-			if !strings.HasPrefix(r.spec.Source, "newrelic") { // NRQL gives 0.
+			r.want(Inconclusive, "--errors")
+			if r.spec.SourceTrustZero = true; !strings.HasPrefix(r.spec.Source, "newrelic") { // NRQL gives 0.
 				r.want(Inconclusive, "--errors")
+			}
+		})
+	})
+	t.Run("an endpoint without the new pods' errors", func(t *testing.T) {
+		forHosted(t, func(canary, errors bool, at, now time.Duration) (float64, bool) {
+			n, _ := traffic(0, 0.001)(canary, errors, at, now)
+			return n, !canary || !errors
+		}, func(r *hostedRun) {
+			if r.spec.Errors = strings.Replace(r.spec.Errors, "result.", "result?.", 1); r.delay == 0 {
+				r.want(Inconclusive, "--errors gives no number")
+			} else {
+				r.want(Pass, "") // A service leaves out a count of zero.
 			}
 		})
 	})
@@ -242,13 +263,62 @@ func TestAHostedComparisonPassesNothingThatItHasNotSeen(t *testing.T) {
 	})
 }
 
+// withDefault has a query give 0 for what the source does not find.
+func withDefault(source, query string) string {
+	form := map[byte]string{'d': "default_zero(Q)", 'n': "Q", 'c': "FILL(Q, 0)", 'h': "result?.errors ?? 0"}[source[0]]
+	return strings.Replace(form, "Q", query, 1)
+}
+
+func TestZerosOfAQueryThatFindsNothingPassNothing(t *testing.T) {
+	noErrors := func(canary, errors bool, at, now time.Duration) (float64, bool) {
+		n, _ := traffic(0, 0)(canary, false, at, now)
+		return map[bool]float64{false: n}[errors], !errors
+	}
+	forHosted(t, noErrors, func(r *hostedRun) {
+		r.spec.Errors = withDefault(r.spec.Source, r.spec.Errors)
+		if r.want(Inconclusive, "--errors has given nothing but 0"); r.searches != 2 {
+			r.Errorf("it asked about the last day %d times", r.searches)
+		}
+		r.spec.SourceTrustZero = true
+		r.want(Pass, "")
+	})
+	zeros := func(bool, bool, time.Duration, time.Duration) (float64, bool) { return 0, true }
+	for want, data := range map[Verdict]hostedData{Inconclusive: zeros, Pass: traffic(0, 0)} {
+		forThresholds(t, data, func(r *hostedRun) {
+			if r.spec.Query = withDefault(r.spec.Source, r.spec.Query); r.delay > 0 {
+				r.want(want, map[Verdict]string{Inconclusive: "--query has given nothing but 0"}[want])
+			}
+			r.spec.SourceTrustZero = true
+			r.want(Pass, "")
+		})
+	}
+}
+
+func TestAPodThatIsUpdatedInPlaceLeavesTheStableSide(t *testing.T) {
+	forHosted(t, traffic(0, 0.01), func(r *hostedRun) {
+		ledger := only(r.T, r.spec).(bucketComparison).ledger
+		for _, s := range []Subject{{CanaryPods: []string{"c"}, StablePods: []string{"a", "b"}}, {CanaryPods: []string{"b"}, StablePods: []string{"a"}}} {
+			s.Since, s.Until, s.CanaryRevision, s.StableRevision = time.Now(), time.Now(), "canary", "stable"
+			if err := ledger.update(r.Context(), s); err != nil {
+				r.Fatal(err)
+			}
+		}
+		if !slices.Equal(ledger.pods[canarySide], []string{"b", "c"}) || !slices.Equal(ledger.pods[stableSide], []string{"a"}) {
+			r.Errorf("the sides are %q", ledger.pods)
+		}
+	})
+}
+
 func TestHostedQueriesAreTriedBeforeARelease(t *testing.T) {
 	forHosted(t, traffic(0.25, 0.01), func(r *hostedRun) {
 		threshold := Spec{Source: strings.Replace(r.spec.Source, "<<.Series>>", "stable", 1), Query: r.spec.Requests, Min: new(1.0)}
 		subject, _, _ := r.Observe(r.Context())
 		r.down = [2]time.Duration{}
-		if doubts, err := TryQueries(r.Context(), nil, []Spec{r.spec, threshold}, subject); len(doubts) > 0 || err != nil || len(r.server.Asked()) != 5 {
+		if doubts, err := TryQueries(r.Context(), nil, []Spec{r.spec, threshold}, subject); len(doubts) > 0 || err != nil {
 			r.Errorf("got %+v, %v", doubts, err)
+		}
+		if asked := slices.DeleteFunc(r.server.Asked(), func(q hostedtest.Question) bool { return q.To.Sub(q.From) >= lookBack }); len(asked) != 5 {
+			r.Errorf("it asked %+v", asked)
 		}
 		for _, variable := range []string{"DD_APP_KEY", "NEW_RELIC_API_KEY", "AWS_SECRET_ACCESS_KEY"} {
 			r.Setenv(variable, "wrong")

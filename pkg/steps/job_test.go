@@ -160,6 +160,7 @@ func TestOnlyAJobNeedsThePermissionsForJobs(t *testing.T) {
 func TestAnUnfitJobIsRefusedBeforeTheReleaseStarts(t *testing.T) {
 	for says, edit := range map[string][2]string{
 		"could complete after a failure": {"ttlSecondsAfterFinished: 0", "backoffLimit: 2"},
+		"any restartPolicy but Never":    {"image: smoke", "image: smoke, restartPolicy: OnFailure"},
 		"would run nothing":              {"ttlSecondsAfterFinished: 0", "completions: 0"},
 		"have the labels of deployment":  {"role: test", "app: " + memory.Name},
 		"is for namespace other":         {"name: smoke}", "namespace: other}"},

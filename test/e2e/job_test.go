@@ -123,9 +123,9 @@ func TestHostedCountsCutABadVersion(t *testing.T) {
 	})
 	plan := filepath.Join(t.TempDir(), "plan.yaml")
 	r.must(os.WriteFile(plan, []byte(`{workload: `+r.Workload+`, settle: 0s, steps: [{weight: 50, verify: true}], verify: {
-  source: cloudwatch/eu-west-1, sourceBucket: 1s, sourceDelay: 1s, interval: 1s, duration: 60s,
-  requests: "SELECT SUM(requests) FROM web WHERE revision = '<<.CanaryRevision>>'",
-  errors: "SELECT SUM(errors) FROM web WHERE revision = '<<.CanaryRevision>>'"}}`), 0o600))
+  source: datadog, sourceBucket: 1s, sourceDelay: 1s, interval: 1s, duration: 60s,
+  requests: "sum:requests{revision:<<.CanaryRevision>>}.as_count()",
+  errors: "sum:errors{revision:<<.CanaryRevision>>}.as_count()"}}`), 0o600))
 	command := r.command("run --plan " + plan + image("v2"))
 	command.Env = hostedtest.Env(server.URL)
 	r.says(r.exits(exitFailed, r.start(command)), "30% of its requests failed")

@@ -24,7 +24,7 @@ var regionSyntax = regexp.MustCompile(`^[a-z]{2}(-[a-z]+)+-\d+$`)
 
 // Backend takes a region as its address, or else AWS_REGION.
 func Backend() metrics.Backend {
-	return metrics.Backend{Name: "cloudwatch", Open: open, Delay: 3 * time.Minute, Check: func(q metrics.Query) error {
+	return metrics.Backend{Name: "cloudwatch", Open: open, Delay: 3 * time.Minute, Defaults: filled.MatchString, Check: func(q metrics.Query) error {
 		_, err := parse(q)
 		return err
 	}}
@@ -67,8 +67,10 @@ func status(given int, body []byte) int {
 type answer struct {
 	MetricDataResults []series
 	NextToken         string
-	Messages          []struct{ Code, Value string }
+	Messages          []message
 }
+
+type message struct{ Code, Value string }
 
 type series struct {
 	ID                string `json:"Id"`
@@ -76,6 +78,7 @@ type series struct {
 	// Timestamps are in seconds.
 	Timestamps []float64
 	Values     []*float64
+	Messages   []message
 }
 
 func (s *source) Query(ctx context.Context, q metrics.Query) (metrics.Result, error) {
@@ -103,13 +106,19 @@ func (a answer) read(q metrics.Query, hidden safehttp.Secrets) (result metrics.R
 		case one.StatusCode != "Complete", a.NextToken != "", len(one.Values) != len(one.Timestamps):
 			return result, metrics.TransientError("CloudWatch's result for " + labels + " is partial")
 		}
+		for _, said := range one.Messages {
+			if said.Code != "ArithmeticError" {
+				return result, metrics.TransientError("CloudWatch's result for " + labels + " may be partial: " + hidden.Scrub(said.Code+": "+said.Value))
+			}
+		}
 		values := []float64{}
 		for i, value := range one.Values {
 			if at := time.Unix(int64(one.Timestamps[i]), 0); value != nil && !at.Before(q.From) && at.Before(q.To) {
 				values, result.Samples = append(values, *value), append(result.Samples, metrics.Sample{Labels: labels, Value: *value, At: at})
 			}
 		}
-		if len(values) == 0 && len(a.MetricDataResults) > 1 {
+		// A division by zero leaves its point out.
+		if len(values) == 0 && len(a.MetricDataResults) > 1 || len(one.Messages) > 0 {
 			result.Samples = append(result.Samples, metrics.Sample{Labels: labels, Value: math.NaN(), At: q.From})
 		}
 		all = append(all, map[string]any{"Id": one.ID, "Label": labels, "Values": values})

@@ -3,10 +3,17 @@ package cloudwatch
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/metrics"
+)
+
+var (
+	filled   = regexp.MustCompile(`(?i)\b(FILL|IF|TIME_SERIES)\s*\(`)
+	quoted   = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	notCount = regexp.MustCompile(`(?i)\b(AVG|MIN|MAX|RATE|STDDEV)\s*\(|(/)`)
 )
 
 // dataQuery is a MetricDataQuery. Its keys may be given in any case.
@@ -33,7 +40,8 @@ func parse(q metrics.Query) (all []dataQuery, err error) {
 	bucket := int64(q.Bucket.Seconds())
 	text := strings.TrimSpace(q.Text)
 	if !strings.HasPrefix(text, "[") {
-		return []dataQuery{{ID: "q", Expression: text, Period: bucket}}, nil
+		only := dataQuery{ID: "q", Expression: text, Period: bucket}
+		return []dataQuery{only}, only.errNoCount(q)
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
@@ -53,15 +61,26 @@ func parse(q metrics.Query) (all []dataQuery, err error) {
 		if *period < 0 || *period > 0 && bucket%*period != 0 {
 			return nil, fault.Invalid.Errorf("%s has a period of %ds, which does not fit into a bucket of %s\nSet --source-bucket to a multiple of it.", q.Flag, *period, q.Bucket)
 		}
-		if one.ReturnData != nil && !*one.ReturnData {
-			continue
+		if err := one.errNoCount(q); err != nil {
+			return nil, err
 		}
-		if returned++; q.Use == metrics.Counts && one.MetricStat != nil && one.MetricStat.Stat != "Sum" && one.MetricStat.Stat != "SampleCount" {
-			return nil, fault.Invalid.Errorf("%s gives the statistic %q, which is no count\nUse Sum or SampleCount.", q.Flag, one.MetricStat.Stat)
+		if one.ReturnData == nil || *one.ReturnData {
+			returned++
 		}
 	}
 	if returned == 0 || returned > 1 && q.Use != metrics.Conditions {
 		return nil, fault.Invalid.Errorf("%s returns the data of %d queries\nSet \"ReturnData\": false on all but the one to judge.", q.Flag, returned)
 	}
 	return all, nil
+}
+
+func (d dataQuery) errNoCount(q metrics.Query) error {
+	switch other := notCount.FindStringSubmatch(quoted.ReplaceAllString(d.Expression, "")); {
+	case q.Use != metrics.Counts:
+	case d.MetricStat != nil && d.MetricStat.Stat != "Sum" && d.MetricStat.Stat != "SampleCount":
+		return fault.Invalid.Errorf("%s gives the statistic %q, which is no count\nUse Sum or SampleCount.", q.Flag, d.MetricStat.Stat)
+	case other != nil:
+		return fault.Invalid.Errorf("%s has %s, so it gives no count\nUse SUM() or COUNT() alone.", q.Flag, other[1]+other[2])
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"time"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
@@ -51,6 +52,9 @@ func ForOAuth2(flag, tokenURL, client string, secret func() (string, error), roo
 	}), nil
 }
 
+// unstatedLife is how long a token is kept whose server does not say when it expires.
+const unstatedLife = 5 * time.Minute
+
 // bearer keeps a token until it is about to expire.
 func bearer(what, remedy string, roots *x509.CertPool, fetch func(context.Context) (*oauth2.Token, error)) Signer {
 	var mu sync.Mutex
@@ -61,6 +65,8 @@ func bearer(what, remedy string, roots *x509.CertPool, fetch func(context.Contex
 		if !kept.Valid() {
 			if kept, err = fetch(context.WithValue(ctx, oauth2.HTTPClient, safehttp.NewClient(&tls.Config{RootCAs: roots}))); err != nil {
 				return "", err
+			} else if kept.Expiry.IsZero() {
+				kept.Expiry = time.Now().Add(unstatedLife)
 			}
 		}
 		return kept.AccessToken, nil

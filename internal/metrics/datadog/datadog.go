@@ -17,11 +17,21 @@ import (
 	"github.com/canary-step/canary-step/internal/safehttp"
 )
 
-var siteSyntax = regexp.MustCompile(`^(?:app\.|api\.)?((?:[a-z]{2}\d+\.)?(?:datadoghq\.com|datadoghq\.eu|ddog-gov\.com))$`)
+var (
+	siteSyntax = regexp.MustCompile(`^(?:app\.|api\.)?((?:[a-z]{2}\d+\.)?(?:datadoghq\.com|datadoghq\.eu|ddog-gov\.com))$`)
+	tags       = regexp.MustCompile(`\{[^}]*\}`)
+	notCount   = regexp.MustCompile(`\b(avg|min|max|p[\d.]+):|/|\b(as_rate|per_second|per_minute|per_hour)\(|rollup\(\s*(avg|min|max|count)`)
+)
 
-// Backend takes a site as its address.
+// Backend takes a site as its address, or else DD_SITE.
 func Backend() metrics.Backend {
-	return metrics.Backend{Name: "datadog", Open: open, Check: check, Delay: 2 * time.Minute, List: func(names []string) string { return strings.Join(names, ",") }}
+	return metrics.Backend{
+		Name: "datadog", Open: open, Check: check, Delay: 2 * time.Minute,
+		List: func(names []string) string { return strings.Join(names, ",") },
+		Defaults: func(query string) bool {
+			return strings.Contains(query, "default_zero(") || strings.Contains(query, "default(")
+		},
+	}
 }
 
 type source struct{ metrics.Service }
@@ -43,8 +53,8 @@ func open(c metrics.Config) (metrics.Source, error) {
 
 // check wants counts to be asked for as such. Otherwise Datadog gives a rate, or an average that it has interpolated.
 func check(q metrics.Query) error {
-	if q.Use == metrics.Counts && (!strings.Contains(q.Text, ".as_count()") || strings.Contains(q.Text, "avg:")) {
-		return fault.Invalid.Errorf("%s does not give Datadog's counts\nWrite it as sum:METRIC{TAGS}.as_count().", q.Flag)
+	if q.Use == metrics.Counts && (!strings.Contains(q.Text, ".as_count()") || notCount.MatchString(tags.ReplaceAllString(q.Text, ""))) {
+		return fault.Invalid.Errorf("%s does not give Datadog's counts\nWrite it as sum:METRIC{TAGS}.as_count(), with no average, rate or ratio.", q.Flag)
 	}
 	return nil
 }

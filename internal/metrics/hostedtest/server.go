@@ -85,7 +85,7 @@ func (s *Server) sum(query string, from, to int64) (total float64, found bool) {
 		n, has := s.data(query, time.Unix(at, 0))
 		total, found = total+n, found || has
 	}
-	return total, found
+	return total, found || strings.Contains(query, "default_zero(") || strings.Contains(query, "FILL(")
 }
 
 func number(text string) int64 {
@@ -101,14 +101,18 @@ func (s *Server) datadog(r *http.Request, _ []byte) (int, any) {
 	query, from, to := r.FormValue("query"), number(r.FormValue("from")), number(r.FormValue("to"))
 	s.note(query, from, to)
 	var points [][2]float64
-	for at := from; at <= to; at += s.step {
-		if n, found := s.sum(query, at, at+s.step); found {
+	step := s.step
+	if to-from >= 24*3600 {
+		step = 300
+	}
+	for at := from; at <= to; at += step {
+		if n, found := s.sum(query, at, at+step); found {
 			points = append(points, [2]float64{float64(at * 1000), n})
 		}
 	}
 	series := []object{}
 	if len(points) > 0 {
-		series = append(series, object{"scope": "*", "interval": s.step, "pointlist": points})
+		series = append(series, object{"scope": "*", "interval": step, "pointlist": points})
 	}
 	return http.StatusOK, object{"status": "ok", "series": series}
 }

@@ -28,7 +28,7 @@ var (
 
 // Backend takes [eu/]ACCOUNT as its address, or else NEW_RELIC_ACCOUNT_ID.
 func Backend() metrics.Backend {
-	return metrics.Backend{Name: "newrelic", Open: open, Check: check, Delay: time.Minute, List: func(names []string) string {
+	return metrics.Backend{Name: "newrelic", Open: open, Check: check, Defaults: defaults, Delay: time.Minute, List: func(names []string) string {
 		return "'" + strings.Join(names, "', '") + "'"
 	}}
 }

@@ -18,6 +18,8 @@ var (
 	selectWord = regexp.MustCompile(`(?i)(?:^|[^\w.])SELECT\b`)
 	facetWord  = regexp.MustCompile(`(?i)[^\w.]FACET[^\w.]`)
 	limitWord  = regexp.MustCompile(`(?i)[^\w.]LIMIT\s`)
+	notCount   = regexp.MustCompile(`(?i)\b(average|percentage|percentile|median|rate|apdex|min|max|latest)\s*\(|(/)`)
+	zeroOfNone = regexp.MustCompile(`(?i)\b(count|uniqueCount|sum|filter|percentage)\s*\(|\bOR\s+\d`)
 )
 
 // code blanks out strings and comments. All else keeps its place.
@@ -42,13 +44,18 @@ func outermost(query string) string {
 	return string(text)
 }
 
+func defaults(query string) bool { return zeroOfNone.MatchString(code(query)) }
+
 func check(q metrics.Query) error {
+	other := notCount.FindStringSubmatch(code(q.Text))
 	switch clause, outer := timeClause.FindStringSubmatch(code(q.Text)), outermost(q.Text); {
 	case clause != nil:
 		return fault.Invalid.Errorf("%s has %s, but verify sets the time, to keep out data from before the step\nRemove that clause. --source-bucket sets the length.",
 			q.Flag, strings.ToUpper(clause[1]))
 	case !selectWord.MatchString(outer):
 		return fault.Invalid.Errorf("%s is not NRQL\nWrite it as SELECT count(*) FROM Transaction WHERE appName = 'web'.", q.Flag)
+	case q.Use == metrics.Counts && other != nil:
+		return fault.Invalid.Errorf("%s has %s, so it gives no count\nSelect count() or sum() alone.", q.Flag, other[1]+other[2])
 	case q.Use == metrics.Counts && facetWord.MatchString(outer):
 		return fault.Invalid.Errorf("%s has FACET, which may leave some requests out\nRemove that clause.", q.Flag)
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/metrics"
@@ -143,6 +145,25 @@ func TestOAuth2ClientCredentials(t *testing.T) {
 	if requests.Load() != 1 {
 		t.Errorf("a token was asked for %d times", requests.Load())
 	}
+}
+
+func TestATokenWithNoExpiryIsNotKeptForEver(t *testing.T) {
+	b := named(t, "prometheus")
+	address, requests := issuer(b, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token":%q}`, issued)
+	})
+	config := b.config(answer(200, b.answers("values")[0]))
+	config.User, config.PasswordFile, config.TokenURL = "canary", b.file(secret), address
+	synctest.Test(t, func(t *testing.T) {
+		source := b.open(config)
+		for i, want := range []int32{1, 1, 2} {
+			if _, err := source.Query(t.Context(), query); err != nil || requests.Load() != want {
+				t.Errorf("query %d: %d tokens, and %v", i+1, requests.Load(), err)
+			}
+			time.Sleep(3 * time.Minute)
+		}
+	})
 }
 
 func TestCredentialsThatCannotBeHadAreNamedAndNotQuoted(t *testing.T) {

@@ -141,3 +141,20 @@ func TestAnAddressMayComeFromAVariable(t *testing.T) {
 		}
 	}
 }
+
+func TestOneQuerysResultExcusesNoOthersMistake(t *testing.T) {
+	for name := range hostedtest.Sources() {
+		b := named(t, name)
+		var requests atomic.Int32
+		body := b.answers("values")[0]
+		source := b.open(b.config(func(w http.ResponseWriter, r *http.Request) {
+			answer(map[bool]int{true: 200, false: 400}[requests.Add(1) == 1], body)(w, r)
+		}))
+		other := query
+		other.Flag = "--errors"
+		_, first := source.Query(t.Context(), query)
+		if _, err := source.Query(t.Context(), other); first != nil || fault.Of(err) != fault.Invalid {
+			t.Errorf("%s: got %v, and then %v", name, first, err)
+		}
+	}
+}
