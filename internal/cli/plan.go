@@ -122,7 +122,7 @@ func sameWorkload(a, b string) bool {
 
 // readStages reads each stage as the stage command would. The environment has no say, or one variable would change them all.
 func readStages(in *input, file *plan.Plan) steps.Plan {
-	p := steps.Plan{ID: file.ID}
+	p := steps.Plan{ID: file.ID, Bake: readPlanBake(in, file, false)}
 	for i, s := range file.Stages {
 		flags := inputOf(s.Args)
 		flags.command = in.command

@@ -59,7 +59,7 @@ func preHook(in *input) action {
 // hookStages is readStages, but lets variables stand in for the flags of a check, as they do in a rendered pipeline. That is
 // how a credential comes from a Secret.
 func hookStages(in *input, file *plan.Plan) steps.Plan {
-	p := steps.Plan{ID: file.ID}
+	p := steps.Plan{ID: file.ID, Bake: readPlanBake(in, file, true)}
 	for i, s := range file.Stages {
 		flags := inputOf(wrap.StageArgs(s))
 		flags.Getenv = func(name string) string {

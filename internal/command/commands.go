@@ -85,10 +85,10 @@ func All() []Command {
 			Description: "The duration counts from the first call, so a rerun waits only for the remainder. " +
 				"It exits 11 if the release is rejected, or is not approved within --timeout, which here is 24h by default.",
 			Examples: []string{"wait --workload deployment/web --for 5m", "wait --workload deployment/web --for approval --timeout 4h"},
-			Own: []Flag{
+			Own: append([]Flag{
 				{Name: "for", Value: "DURATION|approval", Usage: "A duration to wait, or approval to wait for approve or reject."},
 				gateFlag("The name of the gate, instead of step-N."),
-			},
+			}, waitWatchFlags()...),
 		},
 		{
 			Name: "approve", Summary: "Approve a release that is waiting at a gate",
@@ -125,7 +125,9 @@ func All() []Command {
 				"finalize --workload deployment/web --outcome ready",
 				"finalize --workload deployment/web --outcome hand-back",
 			},
-			Own: []Flag{{Name: "outcome", Value: "promote|ready|rollback|hand-back", Usage: "How to end the release.", Default: "promote"}, forceFlag(), maxSurgeFlag()},
+			Own: append([]Flag{
+				{Name: "outcome", Value: "promote|ready|rollback|hand-back", Usage: "How to end the release.", Default: "promote"}, forceFlag(), maxSurgeFlag(),
+			}, bakeFlags()...),
 		},
 		{
 			Name: "abort", Summary: "Roll back the release, from any state",
