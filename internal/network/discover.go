@@ -120,5 +120,5 @@ func ErrNoRoute(snap *reconcile.Snapshot) error {
 			"Use scale-batch --replicas alone.", snap.Ref.Type.Kind)
 	}
 	return fault.Invalid.Errorf("no route points at a Service of %s, so traffic follows the number of pods\nUse scale-batch alone, "+
-		"or add a route before the release.", snap.Ref.ID())
+		"or add a route before the release. Name an IngressRoute with --route.", snap.Ref.ID())
 }

@@ -48,9 +48,9 @@ func (d *routeDiscovery) find(ctx context.Context, snap *reconcile.Snapshot) (er
 	return nil
 }
 
-// localRoutes lists the routes of the workload's namespace.
+// localRoutes lists the routes of the workload's namespace that need not be named.
 func localRoutes(ctx context.Context, s router.Scope) (routes []Route, failures error) {
-	kinds, failures := router.ServedKinds(ctx, s.View, providers.Kinds()...)
+	kinds, failures := router.ServedKinds(ctx, s.View, slices.DeleteFunc(providers.Kinds(), func(k router.Kind) bool { return k.ByName })...)
 	var unlisted []string
 	for _, kind := range kinds {
 		found, err := router.List(ctx, s.View, kind, s.Namespace, "")

@@ -28,7 +28,10 @@ func readWeighting(r *reader, doc yamldoc.Doc, steps []step) {
 		if s.keepMatch = s.keepMatch && len(s.matches) > 0; !s.keepMatch && r.on(s.at.Get("keepMatch")) {
 			r.failf(s.at.Get("keepMatch"), "there is no match to keep\nGive this step or the one before it a match.")
 		}
-		last, used["sticky"], used["keepMatch"] = s.matches, used["sticky"] || s.sticky, used["keepMatch"] || s.keepMatch
+		if s.size() != "" { // A step that only waits keeps the traffic of the one before it.
+			last = s.matches
+		}
+		used["sticky"], used["keepMatch"] = used["sticky"] || s.sticky, used["keepMatch"] || s.keepMatch
 	}
 	for _, key := range []string{"keepMatch", "sticky"} {
 		if r.on(doc.Get(key)) && !used[key] {

@@ -30,7 +30,9 @@ func (n Network) Union(other Network) Network {
 
 // needsNewestFormat reports whether a route may have an edit that a binary which knows format 1 alone would leave behind.
 func (n Network) needsNewestFormat() bool {
-	return slices.ContainsFunc(n.Routes, func(r Route) bool { return r.Sent != nil && r.Sent.Sticky != nil || r.Dialect == route.AWS })
+	return slices.ContainsFunc(n.Routes, func(r Route) bool {
+		return r.Sent != nil && (r.Sent.Sticky != nil || r.Sent.KeepMatch) || r.Dialect == route.AWS || r.Kind == "IngressRoute" && r.Dialect == ""
+	})
 }
 
 func union[T any](all, more []T, same func(a, b T) bool) []T {
@@ -53,8 +55,8 @@ type Route struct {
 	Dialect    route.Dialect `json:"dialect,omitempty"`
 	// Settle is the default wait of what serves the route, where that is longer than its kind's.
 	Settle time.Duration `json:"settle,omitzero"`
-	// Sent has every match that the route was given, its last mirror, and whether it was ever sticky, in case its
-	// marker is lost.
+	// Sent has every match that the route was given, its last mirror, and whether it was ever sticky or had a
+	// weight beside a match, in case its marker is lost.
 	Sent *route.Traffic `json:"sent,omitzero"`
 }
 
@@ -64,7 +66,7 @@ func (r *Route) Remember(t route.Traffic) {
 		return
 	}
 	sent := *cmp.Or(r.Sent, &route.Traffic{})
-	sent.Mirror = cmp.Or(t.Mirror, sent.Mirror)
+	sent.Mirror, sent.KeepMatch = cmp.Or(t.Mirror, sent.Mirror), sent.KeepMatch || t.Combines()
 	sent.Matches = union(slices.Clone(sent.Matches), t.Matches, slices.Equal)
 	if t.Sticky != nil {
 		sent.Sticky = &route.Sticky{}

@@ -46,7 +46,7 @@ func Finish(ctx context.Context, loop *reconcile.Loop, id string, ending record.
 		err = goForward(ctx, finishing, ending)
 	}
 	if err == nil {
-		err = finishing.Run(ctx, noteApplied, reconcile.Applying(release.StartCleaning{}))
+		err = finishing.Run(ctx, network.Departed(), noteApplied, reconcile.Applying(release.StartCleaning{}))
 	}
 	if errors.Is(err, release.ErrCleaning) {
 		err = cleaning.Run(ctx, network.Clean, removeCopies, cleanWorkload, reconcile.Toward(workload.Retire), configs.Disown, configs.Remove, removeJobs, closeRelease)

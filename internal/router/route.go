@@ -78,6 +78,14 @@ func ListEverywhere(ctx context.Context, s Scope, kind Kind) (routes []Route, al
 	return routes, err == nil, err
 }
 
+// Neighbours returns the other routes of r's kind: those of all namespaces or, if that is not allowed, of its own.
+func Neighbours(ctx context.Context, s Scope, r Route) (others []Route, everywhere bool, err error) {
+	if others, everywhere, err = ListEverywhere(ctx, s, r.Kind); err == nil && !everywhere {
+		others, err = List(ctx, s.View, r.Kind, r.Namespace, "")
+	}
+	return slices.DeleteFunc(others, r.Same), everywhere, err
+}
+
 // ServedKinds returns those of the kinds that the cluster has, each at the newest version that it serves.
 func ServedKinds(ctx context.Context, view *kube.View, among ...Kind) (kinds []Kind, err error) {
 	for _, kind := range among {

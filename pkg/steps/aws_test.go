@@ -71,6 +71,28 @@ func TestAWSRefusesAServiceWhoseSettingsASplitWouldBreak(t *testing.T) {
 	}
 }
 
+func TestAWSRefusesTheOwnersOwnSplit(t *testing.T) {
+	behindAWS(t, func(t *testing.T, c *memory.Cluster) {
+		memory.Edit(c, memory.Name, func(ingress *networkingv1.Ingress) {
+			ingress.Spec.Rules[0].HTTP.Paths[0].Backend.Service.Port = networkingv1.ServiceBackendPort{Name: "use-annotation"}
+			ingress.Annotations[awsPrefix+"actions."+memory.Name] = `{"type":"forward","forwardConfig":{"targetGroups":[` +
+				`{"serviceName":"echoserver","servicePort":80,"weight":100},{"serviceName":"echoserver-canary","servicePort":80,"weight":0}]}}`
+		})
+		if result := c.Must(10, startOnAWS); len(result.Writes) > 0 {
+			t.Errorf("%s, after %v", result.Message, result.Writes)
+		}
+	})
+}
+
+func TestAnAWSIngressIsLeftOutWithoutTheDialect(t *testing.T) {
+	behindAWS(t, func(t *testing.T, c *memory.Cluster) {
+		result := c.Must(0, start)
+		if c.Traffic("v2") == "" || len(result.Routes) > 0 || !strings.Contains(strings.Join(result.Warnings, "\n"), "--ingress-dialect aws") {
+			t.Errorf("the canary has %q, with the routes %v and the warnings %q", c.Traffic("v2"), result.Routes, result.Warnings)
+		}
+	})
+}
+
 func TestTheDialectAWSLeavesAnotherControllersIngressToItsOwn(t *testing.T) {
 	memory.Test(t, memory.App{Route: memory.Ingress}, func(t *testing.T, c *memory.Cluster) {
 		c.Must(0, startOnAWS)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"maps"
 	"math"
 	"net/http"
@@ -88,7 +89,7 @@ func TestStickySessionsAndAKeptMatchOnAGateway(t *testing.T) {
 	shift("set-weight --weight 20 --keep-match --sticky")
 	r.stay(browsers, 20)
 	testers, _ := r.browse(browsers, "x-canary", "yes")
-	equal(t, "the share of testers with a cookie on v2", testers, 100)
+	equal(t, "the share of testers with a cookie on v2", math.Round(testers), 100)
 
 	r.end("abort", "aborted", "v1")
 	r.stay(browsers, 0)
@@ -110,10 +111,15 @@ func TestStickySessionsAndAKeptMatchOnAnIngress(t *testing.T) {
 	r.stay(make([]browser, 100), 60)
 	r.ingressSplits(100, harness.Path, "x-canary", "yes")
 
-	r.end("abort", "aborted", "v1")
-	r.must(r.SyncIngress(t.Context()))
+	// The canary's browsers have a cookie for its pod, which serves for 3 s after it is told to stop.
+	equal(t, "phase", r.step("abort").Phase, "aborted")
+	r.await(func(ctx context.Context) error {
+		back, _ := r.browse(browsers)
+		equal(t, "the share of browsers on the pod that was rolled back", back, 0)
+		return r.Drained()(ctx)
+	})
 	r.stay(browsers, 0)
-	r.now(r.Matches(r.original), r.NoTrace())
+	r.now(r.Clean(), r.Done("v1"), r.Matches(r.original), r.NoTrace())
 	r.lostNothing(run)
 }
 

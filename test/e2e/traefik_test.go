@@ -61,7 +61,7 @@ func TestIngressRouteIsRolledBack(t *testing.T) {
 	}
 
 	const odd = "a`b\"c"
-	shift("stage --replicas 1 --any --header x-canary=" + odd + " --cookie beta --query-param v=2 --header-regex x-user=^u[0-9]+$" + image("v2"))
+	shift("stage --route ingressroute/" + name + " --replicas 1 --any --header x-canary=" + odd + " --cookie beta --query-param v=2 --header-regex x-user=^u[0-9]+$" + image("v2"))
 	gets(0, "/", "x-user", "guest")
 	gets(100, "/", "x-canary", odd)
 	gets(100, "/", "cookie", "a=b; beta=1")
@@ -88,7 +88,7 @@ func TestIngressRouteIsRolledBack(t *testing.T) {
 func TestIngressRouteIsPromotedInSurgeStyle(t *testing.T) {
 	r, request, restored := behindTraefik(t)
 	run := r.loadOn(request("/load"))
-	r.step("stage --style surge --replicas 1 --weight 100" + image("v2"))
+	r.step("stage --route ingressroute/" + name + " --style surge --replicas 1 --weight 100" + image("v2"))
 	r.sees(run, "v2")
 	equal(t, "phase", r.step("finalize").Phase, "succeeded")
 	r.now(r.Done("v2"), r.Unpinned(), r.NoTrace())

@@ -37,6 +37,11 @@ func Controls(obj *unstructured.Unstructured, controller string) bool {
 func (awsRouter) Validate(ctx context.Context, s router.Scope, r router.Route, t router.Traffic) error {
 	sticky := t.Sticky != nil || stickyTargets(r.Object.GetAnnotations())
 	for _, name := range s.Served(r) {
+		// Apply would take an action with no marker for an edit of ours, and remove it in the end.
+		annotations, split := r.Object.GetAnnotations(), s.Split(name)
+		if _, found := splitIn(annotations, split); found && !s.HasTraffic && annotations[edit.MarkerKey(r.Object, split)] == "" {
+			return fault.Invalid.Errorf("%s already splits Service/%s by an action of your own, which a step would overwrite\nRemove the action, and give its paths the Service's port.", r, name)
+		}
 		service, err := s.View.Get(ctx, kube.Services.Ref(s.Namespace, name))
 		if err != nil {
 			return err

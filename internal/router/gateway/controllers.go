@@ -17,6 +17,8 @@ const (
 	cloudSettle = time.Minute
 )
 
+const traefikController = "traefik.io/gateway-controller"
+
 // controller is what sets an implementation of Gateway API apart.
 type controller struct {
 	// reports are the conditions that it sets on every route.
@@ -42,7 +44,7 @@ func controllerNamed(name string) controller {
 		c.reports = []string{accepted}
 	case "gateway.envoyproxy.io/gatewayclass-controller", "istio.io/gateway-controller":
 		c.mirrors, c.cookies = true, true
-	case "traefik.io/gateway-controller":
+	case traefikController:
 		c.cookies = true
 	}
 	return c
@@ -60,7 +62,7 @@ func validateCookieSupport(s router.Scope, r router.Route, t router.Traffic) err
 	for _, report := range reportsOn(r.Object) {
 		if name := report.controller(); name != "" && !controllerNamed(name).cookies {
 			return fault.Invalid.Errorf("%s cannot be sticky: %s is not known to set a cookie for one backend, and may fail the rule's requests\n"+
-				"Leave out --sticky. It works with Traefik 3.7, Envoy Gateway and Istio.", r, name)
+				"Leave out --sticky. It needs Traefik 3.7, Envoy Gateway or Istio.", r, name)
 		}
 	}
 	return nil

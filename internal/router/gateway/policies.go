@@ -16,7 +16,8 @@ import (
 // rulePolicies is the part of the Router that knows of policies that name one rule of a route.
 type rulePolicies struct{}
 
-// ValidatePolicies refuses a match whose requests would skip a policy, because the rule that they take has another name.
+// ValidatePolicies refuses a match whose requests would skip a policy, because the rule that they take has another name
+// or is in another route.
 func (rulePolicies) ValidatePolicies(ctx context.Context, s router.Scope, r router.Route, t router.Traffic) error {
 	if r.Kind.Streams || len(t.Matches) == 0 && t.Sticky == nil {
 		return nil
@@ -30,7 +31,7 @@ func (rulePolicies) ValidatePolicies(ctx context.Context, s router.Scope, r rout
 			return err
 		}
 	}
-	return nil
+	return validateNeighbours(ctx, s, r, t)
 }
 
 func validateRuleCopies(ctx context.Context, s router.Scope, r router.Route, copies []addedRule) error {

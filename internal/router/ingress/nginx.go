@@ -24,10 +24,14 @@ var (
 
 func (nginx) prefix() string { return "nginx.ingress.kubernetes.io/" }
 
+func hasAffinity(obj *unstructured.Unstructured) bool {
+	return obj.GetAnnotations()[nginx{}.prefix()+"affinity"] == "cookie"
+}
+
 // fit keeps the default backend only where there is no path. The controller ties a canary to the stable Service and
 // port, so one path is enough, while it ties a canary default backend to every rule without a host.
 func (n nginx) fit(canary, obj *unstructured.Unstructured, s router.Split, t router.Traffic) error {
-	if own := obj.GetAnnotations(); t.Sticky != nil && (own[n.prefix()+"affinity"] != "cookie" || own[n.prefix()+"affinity-canary-behavior"] == "legacy") {
+	if t.Sticky != nil && (!hasAffinity(obj) || obj.GetAnnotations()[n.prefix()+"affinity-canary-behavior"] == "legacy") {
 		return fault.Invalid.Errorf("is sticky only by the affinity of your own Ingress, which no step edits\n"+
 			"Give it the annotation %saffinity: cookie, without affinity-canary-behavior: legacy.", n.prefix())
 	}

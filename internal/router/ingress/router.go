@@ -139,7 +139,10 @@ func (ingressRouter) Observe(ctx context.Context, s router.Scope, r router.Route
 }
 
 // Pace goes by the dialect. What a script's annotations are for is not known.
-func (ingressRouter) Pace(kind router.Kind, _ *unstructured.Unstructured) router.Pace {
+func (ingressRouter) Pace(kind router.Kind, obj *unstructured.Unstructured) router.Pace {
 	editor, known := kind.Editor.(annotated)
-	return router.Pace{Settle: kind.Settle, Cloud: known && editor.dialect != Nginx, MaybeCloud: !known}
+	return router.Pace{
+		Settle: kind.Settle, Cloud: known && editor.dialect != Nginx, MaybeCloud: !known,
+		Affinity: editor.dialect == Nginx && obj != nil && hasAffinity(obj),
+	}
 }

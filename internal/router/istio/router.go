@@ -47,13 +47,11 @@ func validateMatch(ctx context.Context, s router.Scope, r router.Route, split ro
 	if !CopiesCatchAll(r.Object, split, t) {
 		return nil
 	}
-	others, allowed, err := router.ListEverywhere(ctx, s, r.Kind)
-	if err == nil && !allowed {
-		s.Warnf("VirtualServices outside %s may not be listed; if one has a host of %s, the match can take its requests", r.Namespace, r)
-		others, err = router.List(ctx, s.View, r.Kind, r.Namespace, "")
-	}
+	others, everywhere, err := router.Neighbours(ctx, s, r)
 	if err != nil {
 		return err
+	} else if !everywhere {
+		s.Warnf("VirtualServices outside %s may not be listed; if one has a host of %s, the match can take its requests", r.Namespace, r)
 	}
 	return ValidateMerged(router.Objects(others), r.Object, split, t)
 }

@@ -39,7 +39,7 @@ type Script struct {
 // resource. named says that the routes are those of --route.
 func AssignScripts(routes []router.Route, scripts []Script, named bool) (sources map[string]string, err error) {
 	custom := func(r router.Route) bool {
-		return r.Kind.Editor == nil || named && (r.Kind.Streams || r.Kind.WasCustom)
+		return r.Kind.Editor == nil || named && (r.Kind.Streams || r.Kind.ByName)
 	}
 	anyCustom := slices.ContainsFunc(routes, custom)
 	for _, given := range scripts {

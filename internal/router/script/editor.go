@@ -22,7 +22,7 @@ func Scripted(k router.Kind, source string) (router.Kind, error) {
 	if len(source) > scriptLimit {
 		return router.Kind{}, fault.Invalid.Errorf("the script has %d bytes, and the release record takes %d\nShorten it.", len(source), scriptLimit)
 	}
-	if k.WasCustom {
+	if k.ByName {
 		k.Editor = nil // The script may know ways to the Service that the Editor does not.
 	}
 	reporter, _ := k.Router.(router.Reporter)

@@ -161,5 +161,9 @@ func (ingressRoute) Caveats(obj *unstructured.Unstructured, t router.Traffic) []
 	if t.Weight == 0 {
 		return nil
 	}
-	return []string{"unless Traefik runs with allowEmptyServices, it drops a whole route of IngressRoute/" + obj.GetName() + " while one side has no ready pod"}
+	caveats := []string{"unless Traefik runs with allowEmptyServices, it drops a whole route of IngressRoute/" + obj.GetName() + " while one side has no ready pod"}
+	if hasAffinity(obj) {
+		caveats = append(caveats, "a sticky service of IngressRoute/"+obj.GetName()+" keeps a client on a pod only within one side, and the weight draws the side anew for each request")
+	}
+	return caveats
 }

@@ -19,6 +19,6 @@ const settle = 5 * time.Second
 func Provider() router.Provider {
 	return router.Provider{Name: "traefik", Kinds: []router.Kind{{
 		Name: "IngressRoute", Resource: schema.GroupVersionResource{Group: "traefik.io", Version: "v1alpha1", Resource: "ingressroutes"},
-		Writes: []string{"patch"}, Optional: true, WasCustom: true, Settle: settle, Editor: ingressRoute{}, Router: traefikRouter{},
+		Writes: []string{"patch"}, Optional: true, ByName: true, Settle: settle, Editor: ingressRoute{}, Router: traefikRouter{},
 	}}}
 }

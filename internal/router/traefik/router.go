@@ -1,8 +1,8 @@
 package traefik
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,38 +14,39 @@ import (
 
 type traefikRouter struct{ router.InPlace }
 
-// Admit leaves out an IngressRoute that was found, and that the release may not edit.
-func (t traefikRouter) Admit(ctx context.Context, s router.Scope, r router.Route) (router.Admission, error) {
-	admission, err := t.InPlace.Admit(ctx, s, r)
-	if admission.BuiltIn = r.Dialect == ""; err != nil || s.Named {
-		return admission, err
-	}
-	missing, err := s.View.Missing(ctx, r.Namespace, []kube.Need{r.Kind.Need()})
-	if len(missing) > 0 {
-		admission.WhyNot = fmt.Sprintf("missing permission: %s\nApply the current deploy/role.yaml.", strings.Join(missing, ", "))
-	}
-	return admission, err
+var _ router.Pacer = traefikRouter{}
+
+func (traefikRouter) Pace(k router.Kind, obj *kube.Object) router.Pace {
+	return router.Pace{Settle: k.Settle, Affinity: obj != nil && hasAffinity(obj)}
 }
 
-// Validate checks a match against the other IngressRoutes, since Traefik ranks the rules of all in one list.
+// Validate checks the traffic against the other IngressRoutes, since Traefik makes one configuration of them all.
 func (traefikRouter) Validate(ctx context.Context, s router.Scope, r router.Route, t router.Traffic) error {
 	served := s.Served(r)
 	if len(served) == 0 || r.Dialect == router.Script {
 		return nil
 	}
-	if s.Warn(r.Kind.Caveats(r.Object, t)...); len(t.Matches) == 0 {
-		return nil
-	}
-	others, allowed, err := router.ListEverywhere(ctx, s, r.Kind)
-	if err == nil && !allowed {
+	s.Warn(r.Kind.Caveats(r.Object, t)...)
+	others, everywhere, err := router.Neighbours(ctx, s, r)
+	if err != nil {
+		return err
+	} else if !everywhere && len(t.Matches) > 0 {
 		s.Warnf("IngressRoutes outside %s may not be listed; if one has a host of %s and a priority higher by 1, the match can take its requests", r.Namespace, r)
-		others, err = router.List(ctx, s.View, r.Kind, r.Namespace, "")
 	}
-	for _, other := range slices.DeleteFunc(others, r.Same) {
-		for _, service := range served {
-			if err := checkTies(s.Split(service), r.Object, other.Object); err != nil {
-				return err
+	for _, service := range served {
+		split := s.Split(service)
+		sharing := references(split, r.Object, false)
+		if slices.ContainsFunc(sharing, func(ref object) bool { return ref["nodePortLB"] == true }) {
+			return fault.Invalid.Errorf("%s reaches Service %s by nodePortLB, and the canary's has no node port\nUse --traffic share.", r, service)
+		}
+		for _, other := range others {
+			sharing = append(sharing, references(split, other.Object, !slices.ContainsFunc(s.Recorded(), other.Same))...)
+			if len(t.Matches) > 0 {
+				err = cmp.Or(err, checkTies(split, r.Object, other.Object))
 			}
+		}
+		if t.Weight > 0 {
+			err = cmp.Or(err, checkSettings(r, split, sharing))
 		}
 	}
 	return err
