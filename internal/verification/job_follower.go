@@ -49,29 +49,28 @@ func (f *follower) look(ctx context.Context) (analysis.Finding, error) {
 	telling := mostTelling(pods)
 	finding := judgeJob(job, telling)
 	if telling.started {
-		finding.Log = strings.Join(f.tail(bounded, telling), "\n")
+		finding.Log = f.tail(bounded, job, telling)
 	}
 	return finding, ctx.Err()
 }
 
-func (f *follower) tail(ctx context.Context, c container) (lines []string) {
-	text, err := kube.Log(ctx, f.client, kube.Pods.Ref(f.ref.Namespace, c.pod), c.name, tailLines)
+func (f *follower) tail(ctx context.Context, job *batchv1.Job, c container) string {
+	if why := withheld(job.Annotations, c); why != "" {
+		return why
+	}
+	text, err := kube.Log(ctx, f.client, kube.Pods.Ref(f.ref.Namespace, c.pod.Name), c.name, tailLines)
 	if err != nil {
-		return []string{"the log cannot be read: " + fault.OneLine(err.Error())}
+		return "the log cannot be read: " + fault.OneLine(err.Error())
 	}
-	for line := range strings.Lines(text) {
-		if line = (safehttp.Secrets{}).Scrub(line); line != "" {
-			lines = append(lines, line)
-		}
-	}
-	return lines
+	return strings.Join(masked(text, c.pod.Spec), "\n")
 }
 
 // container is how one container of a Job's pod stands.
 type container struct {
-	pod, name string
-	started   bool
-	exit      int32
+	pod     *corev1.Pod
+	name    string
+	started bool
+	exit    int32
 	// stuck says why it does not start.
 	stuck string
 }
@@ -82,11 +81,11 @@ func mostTelling(pods []*corev1.Pod) container {
 	for _, pod := range pods {
 		for _, c := range pod.Status.Conditions {
 			if c.Reason == corev1.PodReasonUnschedulable {
-				all = append(all, container{pod: pod.Name, stuck: c.Reason})
+				all = append(all, container{pod: pod, stuck: c.Reason})
 			}
 		}
 		for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
-			c := container{pod: pod.Name, name: status.Name, started: status.State.Waiting == nil}
+			c := container{pod: pod, name: status.Name, started: status.State.Waiting == nil}
 			sidecar := slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.name && init.RestartPolicy != nil })
 			if ended := status.State.Terminated; ended != nil && !sidecar {
 				c.exit = ended.ExitCode
@@ -129,7 +128,7 @@ func judgeJob(job *batchv1.Job, c container) analysis.Finding {
 		return analysis.Finding{Verdict: analysis.Pass, Detail: name + " has completed"}
 	case c.stuck != "":
 		name += " cannot start: " + c.stuck
-	case c.pod == "":
+	case c.pod == nil:
 		name += " has started no pod yet; if that lasts, see its events"
 	default:
 		name += " is still running"

@@ -36,13 +36,14 @@ type scope struct {
 
 	// Only strict calls these.
 	Field    func(any, string) (any, error) `expr:"$field"`
+	NotNull  func(any) (any, error)         `expr:"$notNull"`
 	Equal    func(a, b any) (bool, error)   `expr:"$equal"`
 	Quotient func(any) (any, error)         `expr:"$quotient"`
 }
 
 func scopeOf(result any) scope {
 	return scope{
-		Result: result, AsFloat: asFloat, Field: field, Equal: equal, Quotient: quotient, IsNaN: math.IsNaN,
+		Result: result, AsFloat: asFloat, Field: field, NotNull: notNull, Equal: equal, Quotient: quotient, IsNaN: math.IsNaN,
 		AsInt: func(v any) (int64, error) {
 			n, err := asFloat(v)
 			return int64(n), err
@@ -105,9 +106,28 @@ func (e *expression) run(result any, scrub func(string) string) (any, error) {
 		scrub = safehttp.Secrets{}.Scrub
 	}
 	if err != nil {
-		return nil, metrics.TransientError(e.flag + " cannot be worked out: " + scrub(messageOf(err)))
+		return nil, metrics.TransientError(e.flag + " cannot be worked out: " + scrub(withoutTexts(messageOf(err), result)))
 	}
 	return value, nil
+}
+
+// withoutTexts masks the result's strings in a message, since they may be an application's data.
+func withoutTexts(message string, result any) string {
+	const shortest = 4
+	var quoted []string
+	mapText(result, func(text string) string {
+		for _, form := range []string{text, strings.Trim(strconv.Quote(text), `"`)} {
+			if len(form) >= shortest && strings.Contains(message, form) {
+				quoted = append(quoted, form)
+			}
+		}
+		return text
+	})
+	slices.SortFunc(quoted, func(a, b string) int { return len(b) - len(a) })
+	for _, text := range quoted {
+		message = strings.ReplaceAll(message, text, "***")
+	}
+	return message
 }
 
 // messageOf leaves out the lines that point into the expression.

@@ -54,6 +54,8 @@ func newJob(spec Spec) (*Job, error) {
 func readJob(given string) ([]map[string]any, error) {
 	if strings.HasPrefix(given, "{") && strings.HasSuffix(strings.TrimSpace(given), "}") {
 		return yamldoc.ParseManifest("job", []byte(given))
+	} else if strings.ContainsAny(given, "{\n") { // An error about a path quotes it, and a manifest may hold credentials.
+		return nil, fault.Invalid.Errorf("this is neither a path nor a manifest in braces\nPut the Job in a file, and give its path.")
 	}
 	return yamldoc.ReadManifest(given, nil)
 }

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/vm/runtime"
 )
 
 // strict rewrites an expression, so that what would be false whatever the canary does is an error instead: a missing
-// field, an equality between two types and, in a condition, 0/0. Each would let a failure condition pass.
+// field, a test of null, an equality between two types and, in a condition, 0/0. Each would let a failure condition pass.
 type strict struct{ condition bool }
 
 func (s strict) Visit(node *ast.Node) {
@@ -24,7 +25,12 @@ func (s strict) Visit(node *ast.Node) {
 			ast.Patch(node, call("$field", n.Node, n.Property))
 		}
 	case *ast.BinaryNode:
+		_, leftNil := n.Left.(*ast.NilNode)
+		_, rightNil := n.Right.(*ast.NilNode)
 		switch {
+		case leftNil, rightNil:
+		case slices.Contains([]string{"in", "contains", "startsWith", "endsWith", "matches"}, n.Operator):
+			n.Left, n.Right = call("$notNull", n.Left), call("$notNull", n.Right)
 		case n.Operator == "==":
 			ast.Patch(node, call("$equal", n.Left, n.Right))
 		case n.Operator == "!=":
@@ -53,8 +59,19 @@ func field(of any, name string) (any, error) {
 	return nil, fmt.Errorf("the result has no field %q there", name)
 }
 
+var errNull = errors.New("a value is null, which is no data: test it with == nil, or use ?? for a default")
+
+func notNull(value any) (any, error) {
+	if value == nil {
+		return nil, errNull
+	}
+	return value, nil
+}
+
 func equal(a, b any) (bool, error) {
-	if a != nil && b != nil && typeOf(a) != typeOf(b) {
+	if a == nil || b == nil {
+		return false, errNull
+	} else if typeOf(a) != typeOf(b) {
 		return false, fmt.Errorf("it compares %s with %s", typeOf(a), typeOf(b))
 	}
 	return runtime.Equal(a, b), nil

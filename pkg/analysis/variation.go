@@ -46,7 +46,7 @@ func (v *variation) doubt(ctx context.Context, s Subject) (string, error) {
 		}
 		got, err := read(ctx, s, to.Add(-lookBack).Truncate(time.Hour), to, time.Hour)
 		if metrics.IsTransient(err) {
-			return fmt.Sprintf("%s has given only %g, and its past cannot be read: %s", v.flag, *v.first, fault.OneLine(err.Error())), nil
+			return fmt.Sprintf("%s has given only %g, and its past cannot be read (%s): if it is right, add --source-trust-zero", v.flag, *v.first, fault.OneLine(err.Error())), nil
 		} else if err != nil {
 			return "", err
 		}

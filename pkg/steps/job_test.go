@@ -8,6 +8,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -142,18 +143,63 @@ func TestAJobThatIsCreatedAfterTheAbortIsTakenBack(t *testing.T) {
 }
 
 func TestOnlyAJobNeedsThePermissionsForJobs(t *testing.T) {
+	for _, ending := range []string{"abort", "finalize", "finalize --outcome hand-back"} {
+		withJob(t, deployment, func(r *jobRig) {
+			rules, err := memory.Rules(deploy.Role)
+			if err != nil {
+				r.Fatal(err)
+			}
+			r.SetRole(slices.DeleteFunc(rules, func(rule rbacv1.PolicyRule) bool {
+				return slices.Contains(rule.Resources, "jobs") || slices.Contains(rule.Resources, "pods/log")
+			}))
+			r.Must(0, start)
+			if refused := r.Must(10, r.verify); !strings.Contains(refused.Stderr, "create jobs.batch") || len(refused.Writes) > 0 {
+				r.Errorf("got %+v", refused)
+			}
+			r.Must(0, "verify")
+			if ended := r.Must(0, ending); strings.Contains(ended.Stderr, "Job") {
+				r.Errorf("%s says %s", ending, ended.Stderr)
+			}
+			r.leftNothing(0)
+		})
+	}
+}
+
+func TestAJobThatStillRunsGoesWithItsRelease(t *testing.T) {
+	for _, end := range []func(*jobRig){
+		func(r *jobRig) { r.Must(0, "abort") },
+		func(r *jobRig) { time.Sleep(time.Hour); r.Must(0, "sweep") },
+		func(r *jobRig) {
+			r.Delete(memory.Get[*corev1.ConfigMap](r.Cluster, memory.RecordName(memory.Deployment)))
+			r.Must(0, "abort")
+		},
+	} {
+		withJob(t, deployment, func(r *jobRig) {
+			r.Must(0, start+" --ttl 5m")
+			r.Must(12, r.verify+" --duration 20s")
+			end(r)
+			r.leftNothing(1)
+		})
+	}
+}
+
+// Checks run side by side, and the log is for one goroutine. So a Job's log comes after the measurement that found it.
+func TestAJobsLogIsPrintedByTheStep(t *testing.T) {
 	withJob(t, deployment, func(r *jobRig) {
-		rules, err := memory.Rules(deploy.Role)
-		if err != nil {
-			r.Fatal(err)
-		}
-		r.SetRole(slices.DeleteFunc(rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "jobs") }))
 		r.Must(0, start)
-		if refused := r.Must(10, r.verify); !strings.Contains(refused.Stderr, "create jobs.batch") || len(refused.Writes) > 0 {
-			r.Errorf("got %+v", refused)
+		r.Must(12, r.verify+" --duration 20s")
+		r.Create(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: "smoke", Labels: map[string]string{batchv1.ControllerUidLabel: string(r.jobs()[0].GetUID())}},
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{
+				Name: "test", Image: "smoke", EnvFrom: []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{}}},
+			}}},
+		})
+		r.Settle()
+		r.finish(batchv1.JobFailed)
+		log := r.Must(11, r.verify).Stderr
+		if before, _, printed := strings.Cut(log, "job | the log is not shown"); !printed || !strings.Contains(before, "VERDICT") {
+			r.Errorf("the log is:\n%s", log)
 		}
-		r.Must(0, "abort")
-		r.leftNothing(0)
 	})
 }
 

@@ -72,6 +72,15 @@ func TestASourcesCountsGoThroughCheckAndVerify(t *testing.T) {
 	}
 }
 
+func TestADurationThatEndsBeforeASourceHasDataIsRefused(t *testing.T) {
+	withDatadog(t, 0, func(t *testing.T, c *memory.Cluster) {
+		c.Must(0, start)
+		if got := c.Must(10, "verify --source datadog --query sum:hits{*} --min 1 --duration 3m"); len(got.Writes) > 0 || !strings.Contains(got.Message, "may take 4m0s") {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
 func TestAWrongKeyIsRefusedBeforeTheWaitForData(t *testing.T) {
 	withDatadog(t, 0, func(t *testing.T, c *memory.Cluster) {
 		const wrong = "a-key-of-another-account"

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/canary-step/canary-step/internal/metrics/hostedtest"
@@ -34,6 +35,7 @@ spec:
             - {name: usr, mountPath: /usr, readOnly: true}
             - {name: lib, mountPath: /lib, readOnly: true}
             - {name: lib64, mountPath: /lib64, readOnly: true}
+          env: [{name: SHOP_TOKEN, value: in-the-manifest}]
           command: [/usr/bin/bash, -ec]
           args:
             - |
@@ -41,7 +43,7 @@ spec:
               exec 3<>/dev/tcp/${!host}/${!port}
               printf 'GET / HTTP/1.0\r\n\r\n' >&3
               read -r _ status _ <&3
-              echo "<<.CanaryService>> answered $status"
+              echo "<<.CanaryService>> answered $status to $SHOP_TOKEN"
               [[ $status == 200 ]] || exit 7
 `
 
@@ -87,7 +89,7 @@ func TestJobPassesAGoodVersion(t *testing.T) {
 	line, report := r.verifyByJob(smokeTest)
 	r.wait(r.startWith(harness.Fault{At: func(w harness.Write) bool { return w.Resource == "jobs" }, Do: harness.KillAfter}, line))
 	equal(t, "verdict", r.step(line).Verdict, "pass")
-	r.reportHas(report, "-canary answered 200")
+	r.reportHas(report, "-canary answered 200 to ***")
 	r.wroteNothing(r.step(line))
 	r.now(r.jobs(1))
 	r.end("finalize", "succeeded", "v2")
@@ -102,12 +104,27 @@ func TestJobCutsABadVersion(t *testing.T) {
 	failed := r.fails(exitFailed, line)
 	r.says(failed, "container smoke exited with 7")
 	equal(t, "weight", failed.Weight, 0)
-	equal(t, "the log's tail is printed", strings.Contains(failed.Stderr, "-canary answered 500"), true)
-	r.reportHas(report, "-canary answered 500")
+	equal(t, "the log's tail is printed", strings.Contains(failed.Stderr, "-canary answered 500 to ***"), true)
+	r.reportHas(report, "-canary answered 500 to ***")
 	r.fails(exitFailed, line)
 	r.now(r.jobs(1))
 	r.end("abort", "aborted", "v1")
 	r.now(r.jobs(0))
+	r.await(r.noJobPods)
+}
+
+func TestJobWithASecretShowsNoLog(t *testing.T) {
+	const secret = "in-a-secret"
+	r := deploy(t, harness.NewFixture(1))
+	r.must(r.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "smoke"}, StringData: map[string]string{"a": secret}}))
+	r.release("50", env("ERROR_RATE", "1"))
+	line, report := r.verifyByJob(strings.Replace(smokeTest, "value: in-the-manifest", "valueFrom: {secretKeyRef: {name: smoke, key: a}}", 1))
+	failed := r.fails(exitFailed, line+" --on-fail abort")
+	r.reportHas(report, "the log is not shown")
+	text, err := os.ReadFile(report)
+	r.must(err)
+	equal(t, "the secret is shown", strings.Contains(failed.Stdout+failed.Stderr+string(text), secret), false)
+	r.now(r.jobs(0), r.Clean(), r.Done("v1"))
 	r.await(r.noJobPods)
 }
 

@@ -24,7 +24,7 @@ var regionSyntax = regexp.MustCompile(`^[a-z]{2}(-[a-z]+)+-\d+$`)
 
 // Backend takes a region as its address, or else AWS_REGION.
 func Backend() metrics.Backend {
-	return metrics.Backend{Name: "cloudwatch", Open: open, Delay: 3 * time.Minute, Defaults: filled.MatchString, Check: func(q metrics.Query) error {
+	return metrics.Backend{Name: "cloudwatch", Open: open, Delay: 3 * time.Minute, Defaults: defaults, Check: func(q metrics.Query) error {
 		_, err := parse(q)
 		return err
 	}}

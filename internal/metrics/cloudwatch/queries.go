@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/canary-step/canary-step/internal/fault"
@@ -11,7 +12,6 @@ import (
 )
 
 var (
-	filled   = regexp.MustCompile(`(?i)\b(FILL|IF|TIME_SERIES)\s*\(`)
 	quoted   = regexp.MustCompile(`"[^"]*"|'[^']*'`)
 	notCount = regexp.MustCompile(`(?i)\b(AVG|MIN|MAX|RATE|STDDEV)\s*\(|(/)`)
 )
@@ -55,7 +55,7 @@ func parse(q metrics.Query) (all []dataQuery, err error) {
 		if one.MetricStat != nil {
 			period = &one.MetricStat.Period
 		}
-		if one.MetricStat != nil || strings.HasPrefix(strings.ToUpper(strings.TrimSpace(one.Expression)), "SELECT") {
+		if one.MetricStat != nil || one.selects() {
 			*period = cmp.Or(*period, bucket)
 		}
 		if *period < 0 || *period > 0 && bucket%*period != 0 {
@@ -72,6 +72,20 @@ func parse(q metrics.Query) (all []dataQuery, err error) {
 		return nil, fault.Invalid.Errorf("%s returns the data of %d queries\nSet \"ReturnData\": false on all but the one to judge.", q.Flag, returned)
 	}
 	return all, nil
+}
+
+// selects reports whether the expression is a query of Metrics Insights. Any other is metric math.
+func (d dataQuery) selects() bool {
+	return strings.HasPrefix(strings.ToUpper(strings.TrimSpace(d.Expression)), "SELECT")
+}
+
+// defaults is true of all metric math, since even a plain errors/requests takes a missing value for 0.
+func defaults(query string) bool {
+	var all []dataQuery
+	if json.Unmarshal([]byte(query), &all) != nil {
+		all = []dataQuery{{Expression: query}}
+	}
+	return slices.ContainsFunc(all, func(d dataQuery) bool { return d.Expression != "" && !d.selects() })
 }
 
 func (d dataQuery) errNoCount(q metrics.Query) error {

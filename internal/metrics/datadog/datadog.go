@@ -20,17 +20,15 @@ import (
 var (
 	siteSyntax = regexp.MustCompile(`^(?:app\.|api\.)?((?:[a-z]{2}\d+\.)?(?:datadoghq\.com|datadoghq\.eu|ddog-gov\.com))$`)
 	tags       = regexp.MustCompile(`\{[^}]*\}`)
+	zeroOfNone = regexp.MustCompile(`\b(default_zero|default|count_nonzero|count_not_null)\s*\(|\bfill\s*\(\s*(zero|0)`)
 	notCount   = regexp.MustCompile(`\b(avg|min|max|p[\d.]+):|/|\b(as_rate|per_second|per_minute|per_hour)\(|rollup\(\s*(avg|min|max|count)`)
 )
 
 // Backend takes a site as its address, or else DD_SITE.
 func Backend() metrics.Backend {
 	return metrics.Backend{
-		Name: "datadog", Open: open, Check: check, Delay: 2 * time.Minute,
+		Name: "datadog", Open: open, Check: check, Defaults: zeroOfNone.MatchString, Delay: 2 * time.Minute,
 		List: func(names []string) string { return strings.Join(names, ",") },
-		Defaults: func(query string) bool {
-			return strings.Contains(query, "default_zero(") || strings.Contains(query, "default(")
-		},
 	}
 }
 

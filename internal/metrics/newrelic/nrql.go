@@ -19,7 +19,7 @@ var (
 	facetWord  = regexp.MustCompile(`(?i)[^\w.]FACET[^\w.]`)
 	limitWord  = regexp.MustCompile(`(?i)[^\w.]LIMIT\s`)
 	notCount   = regexp.MustCompile(`(?i)\b(average|percentage|percentile|median|rate|apdex|min|max|latest)\s*\(|(/)`)
-	zeroOfNone = regexp.MustCompile(`(?i)\b(count|uniqueCount|sum|filter|percentage)\s*\(|\bOR\s+\d`)
+	zeroOfNone = regexp.MustCompile(`(?i)\b(count|uniqueCount|sum|filter|percentage|if)\s*\(|\bOR\s+\d`)
 )
 
 // code blanks out strings and comments. All else keeps its place.

@@ -158,3 +158,27 @@ func TestOneQuerysResultExcusesNoOthersMistake(t *testing.T) {
 		}
 	}
 }
+
+func TestQueriesThatMakeUpAZeroAreKnown(t *testing.T) {
+	const stat = `{"Id":"errors","MetricStat":{"Metric":{"Namespace":"n","MetricName":"m"},"Stat":"Sum"}}`
+	for _, tc := range []struct {
+		backend, query string
+		want           bool
+	}{
+		{"cloudwatch", "[" + stat + `,{"id":"share","expression":"errors / requests"}]`, true},
+		{"cloudwatch", `SUM(SEARCH('{Shop} Errors', 'Sum'))`, true},
+		{"cloudwatch", "[" + stat + "]", false},
+		{"cloudwatch", `select MAX(Latency) FROM "a/b"`, false},
+		{"datadog", "default_zero (sum:errors{*}) / sum:hits{*}", true},
+		{"datadog", "sum:errors{*}.fill(zero)", true},
+		{"datadog", "count_nonzero(sum:errors{*} by {pod_name})", true},
+		{"datadog", "sum:errors{kube_namespace:default}", false},
+		{"newrelic", "SELECT percentage(count(*), WHERE error) FROM T", true},
+		{"newrelic", "SELECT average(if(error, 1, 0)) FROM T", true},
+		{"newrelic", "SELECT average(duration) FROM T WHERE name = 'count()'", false},
+	} {
+		if got := named(t, tc.backend).Defaults(tc.query); got != tc.want {
+			t.Errorf("%+v: got %t", tc, got)
+		}
+	}
+}
