@@ -116,7 +116,9 @@ func TestJobCutsABadVersion(t *testing.T) {
 func TestJobWithASecretShowsNoLog(t *testing.T) {
 	const secret = "in-a-secret"
 	r := deploy(t, harness.NewFixture(1))
-	r.must(r.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "smoke"}, StringData: map[string]string{"a": secret}}))
+	r.must(r.Create(t.Context(), &corev1.Secret{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: "smoke"}, StringData: map[string]string{"a": secret},
+	}))
 	r.release("50", env("ERROR_RATE", "1"))
 	line, report := r.verifyByJob(strings.Replace(smokeTest, "value: in-the-manifest", "valueFrom: {secretKeyRef: {name: smoke, key: a}}", 1))
 	failed := r.fails(exitFailed, line+" --on-fail abort")
@@ -128,23 +130,34 @@ func TestJobWithASecretShowsNoLog(t *testing.T) {
 	r.await(r.noJobPods)
 }
 
-// The counts are the stand-in's. What this shows is the way from a plan and the binary's variables to a cut.
-func TestHostedCountsCutABadVersion(t *testing.T) {
-	r := simulate(t, harness.NewFixture(2))
+// runByHostedCounts starts a plan in which 10 of the stable pods' 1,000 requests a second fail. The counts are the
+// stand-in's, so this shows the way from a plan and the binary's variables to a verdict.
+func (r *rig) runByHostedCounts(canaryErrors float64) *harness.Process {
 	stable := r.revision("v1")
-	server := hostedtest.Start(t, time.Second, func(query string, _ time.Time) (float64, bool) {
+	server := hostedtest.Start(r.t, time.Second, func(query string, _ time.Time) (float64, bool) {
 		if strings.Contains(query, "errors") {
-			return map[bool]float64{false: 300}[strings.Contains(query, stable)], true
+			return map[bool]float64{true: 10, false: canaryErrors}[strings.Contains(query, stable)], true
 		}
 		return 1000, true
 	})
-	plan := filepath.Join(t.TempDir(), "plan.yaml")
+	plan := filepath.Join(r.t.TempDir(), "plan.yaml")
 	r.must(os.WriteFile(plan, []byte(`{workload: `+r.Workload+`, settle: 0s, steps: [{weight: 50, verify: true}], verify: {
-  source: datadog, sourceBucket: 1s, sourceDelay: 1s, interval: 1s, duration: 60s,
+  source: datadog, sourceBucket: 1s, sourceDelay: 1s, interval: 1s, warmUp: 0s, minDuration: 2s, duration: 60s,
   requests: "sum:requests{revision:<<.CanaryRevision>>}.as_count()",
   errors: "sum:errors{revision:<<.CanaryRevision>>}.as_count()"}}`), 0o600))
 	command := r.command("run --plan " + plan + image("v2"))
 	command.Env = hostedtest.Env(server.URL)
-	r.says(r.exits(exitFailed, r.start(command)), "30% of its requests failed")
+	return r.start(command)
+}
+
+func TestHostedCountsPassAGoodVersion(t *testing.T) {
+	r := simulate(t, harness.NewFixture(2))
+	equal(t, "verdict", r.exits(0, r.runByHostedCounts(8)).Verdict, "pass")
+	r.now(r.Clean(), r.Done("v2"))
+}
+
+func TestHostedCountsCutABadVersion(t *testing.T) {
+	r := simulate(t, harness.NewFixture(2))
+	r.says(r.exits(exitFailed, r.runByHostedCounts(300)), "30% of its requests failed")
 	r.now(r.Clean(), r.Done("v1"))
 }
