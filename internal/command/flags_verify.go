@@ -58,7 +58,7 @@ func VerifyFlags() []Flag {
 		{Name: "expect-body", Value: "TEXT", Usage: "Text that the body of the probe's response must contain."},
 		{Name: "webhook", Value: "URL", Usage: "A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails."},
 		{Name: "webhook-header", Kind: List, Value: "NAME=VALUE", Usage: "A header to send to the webhook."},
-		{Name: "webhook-body", Value: "TEXT", Usage: "The body to post to a webhook that was written for another tool. Any response but 2xx, or none, then fails."},
+		{Name: "webhook-body", Value: "TEXT", Usage: "The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails."},
 		{Name: "webhook-timeout", Value: "DURATION", Usage: "How long the webhook has to respond.", Default: "10s"},
 		{Name: "job", Value: "FILE", Usage: "The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails."},
 	}

@@ -91,13 +91,13 @@ func awaitMetrics(ctx context.Context, loop *reconcile.Loop, checks analysis.Che
 	})
 }
 
-// apiServer is the way to a Prometheus that is given as a Service.
+// apiServer is the way to the pods, and to a Prometheus that is given as a Service.
 func apiServer(config *rest.Config) func() (*url.URL, http.RoundTripper, error) {
 	return func() (*url.URL, http.RoundTripper, error) {
 		base, _, errURL := rest.DefaultServerUrlFor(config)
 		transport, err := rest.TransportFor(config)
 		if err := cmp.Or(errURL, err); err != nil {
-			return nil, nil, fault.Invalid.Errorf("set up the way to Prometheus through the API server: %w\nCheck the kubeconfig.", err)
+			return nil, nil, fault.Invalid.Errorf("set up the way through the API server: %w\nCheck the kubeconfig.", err)
 		}
 		return base, transport, nil
 	}
@@ -137,11 +137,7 @@ func TryQueries(ctx context.Context, snap *reconcile.Snapshot, config *rest.Conf
 	}
 	doubts, err := analysis.TryQueries(ctx, apiServer(config), v.Checks, SubjectOf(snap))
 	for _, finding := range doubts {
-		warning := fmt.Sprintf("the %s check would not pass for the stable pods now: %s", finding.Check, finding.Detail)
-		if !slices.Contains(snap.Warnings, warning) {
-			snap.Logf("warning: %s", warning) // The result's warnings are printed only at the end.
-		}
-		snap.Warnf("%s", warning)
+		warnNow(snap, fmt.Sprintf("the %s check would not pass for the stable pods now: %s", finding.Check, finding.Detail))
 	}
 	return err
 }

@@ -67,7 +67,7 @@ type Spec struct {
 
 	Webhook        string   `json:"webhook,omitempty"`
 	WebhookHeaders []string `json:"webhookHeaders,omitempty"` // K=V
-	// WebhookBody is posted in place of the release, to a server whose every answer but 2xx is a failure.
+	// WebhookBody is posted in place of the release, to a server whose every answer but 200 to 202 is a failure.
 	WebhookBody    string        `json:"webhookBody,omitempty"`
 	WebhookTimeout time.Duration `json:"webhookTimeout,omitempty"`
 

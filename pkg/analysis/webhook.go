@@ -28,7 +28,7 @@ type webhook struct {
 	header http.Header
 	// worked is true once a measurement has passed. From then on, an answer that would be a refusal costs one measurement.
 	worked bool
-	// body is the user's, if the server was written for another tool. Such a server has only 2xx and failure.
+	// body is the user's, if the server was written for another tool. Then 200 to 202 pass, and all else fails, as in Flagger.
 	body string
 	failureLimit
 }
@@ -128,7 +128,7 @@ func (w *webhook) ask(ctx context.Context, s Subject) (Finding, error) {
 		}
 	}
 	switch status := resp.StatusCode; {
-	case status/100 == 2:
+	case status/100 == 2 && (w.body == "" || status <= http.StatusAccepted):
 		verdict = Pass
 	case w.body != "":
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:

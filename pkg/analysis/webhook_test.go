@@ -52,7 +52,7 @@ func TestWebhookRequest(t *testing.T) {
 
 func TestAWebhookOfAnotherToolPassesOrFails(t *testing.T) {
 	const body = `{"name":"<<.Workload>>"}`
-	for status, want := range map[int]Verdict{200: Pass, 202: Pass, 302: Fail, 404: Fail, 429: Fail, 500: Fail} {
+	for status, want := range map[int]Verdict{200: Pass, 202: Pass, 204: Fail, 302: Fail, 404: Fail, 429: Fail, 500: Fail} {
 		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if got, _ := io.ReadAll(r.Body); string(got) != body {
 				t.Errorf("it posts %s", got)
