@@ -125,7 +125,7 @@ func (s Spec) metricChecks(api APIServer) (checks Checks, err error) {
 	if s.Source != "" {
 		return remoteChecks(s)
 	}
-	source, err := s.source(api)
+	source, err := openPrometheus(s, api)
 	if source == nil || err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func TestRenamedLabelsAreFoundOnce(t *testing.T) {
 		}
 		answer(200, result("matrix", series))(w, r)
 	})
-	opened, err := Spec{Prometheus: server.URL}.source(nil)
+	opened, err := openPrometheus(Spec{Prometheus: server.URL}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/canary-step/canary-step/internal/metrics/sources"
 )
 
-// source opens the source of metrics that the spec names. It returns nil if the spec names none.
-func (s Spec) source(api APIServer) (metrics.Source, error) {
+// openPrometheus opens the source of metrics that the spec names. It returns nil if the spec names none.
+func openPrometheus(s Spec, api APIServer) (metrics.Source, error) {
 	if s.Prometheus == "" {
 		return nil, nil
 	}
