@@ -95,6 +95,7 @@ func TestOnlyAPassReadsAsOne(t *testing.T) {
 		"fail":                       {cutShort, "Failed", `tests="3" failures="1" errors="0"`},
 		"two checks of one name":     {twins, "Failed", `tests="3" failures="1" errors="0"`},
 		"inconclusive":               {sample(analysis.Inconclusive, 8, 3, 0), "Inconclusive", `tests="3" failures="0" errors="1" skipped="0"`},
+		"approved":                   {exit(sample(analysis.Inconclusive, 8, 3, 0), 0), "Inconclusive, and approved", `tests="3" failures="0" errors="1"`},
 		"no data":                    {sample(analysis.Inconclusive, 8, 0, 0), "Inconclusive", `tests="3" failures="0" errors="2"`},
 		"too few clear measurements": {exit(pass, 12), "Inconclusive", `tests="4" failures="0" errors="1"`},
 		"rejected after a pass":      {exit(pass, 11), "Failed", `tests="4" failures="1" errors="0"`},

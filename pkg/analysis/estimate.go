@@ -75,9 +75,5 @@ func estimate(check string, requests, rate float64, warmUp time.Duration, sched 
 	if seconds <= sched.Duration.Seconds() {
 		return Estimate{text, false}
 	}
-	text = fmt.Sprintf("%s, and --duration is %s: raise it or %s, widen --margin, or add --on-inconclusive approve", text, sched.Duration, lever)
-	if lever != "--load-rate" {
-		text += "; --load-path in its place needs no traffic"
-	}
-	return Estimate{text, true}
+	return Estimate{tooLong(text, sched.Duration, lever), true}
 }

@@ -20,6 +20,11 @@ func (c loadCheck) measure(ctx context.Context, s Subject) (Finding, error) {
 	if err := c.update(ctx, s); err != nil {
 		return Finding{}, err
 	}
+	return c.judge(s), nil
+}
+
+// judge goes by the counts as they are.
+func (c loadCheck) judge(s Subject) Finding {
 	name, series, settings := c.spec.named("load-errors"), &c.counts.errors, stats.Errors
 	suspect, _ := c.counts.suspect()
 	if c.latency {
@@ -31,7 +36,7 @@ func (c loadCheck) measure(ctx context.Context, s Subject) (Finding, error) {
 	if c.sender.alone {
 		pass, fail, s.Incomparable = c.boundaries.limit, c.boundaries.limit, "no stable pod is left"
 		if c.latency && c.spec.SlowerThan == 0 {
-			return Finding{Check: name, Verdict: Skipped, Detail: "with no stable pod to compare with, latency needs --slower-than"}, nil
+			return Finding{Check: name, Verdict: Skipped, Detail: "with no stable pod to compare with, latency needs --slower-than"}
 		}
 	}
 	test := settings(pass, fail, c.boundaries.risk, c.tests)
@@ -41,8 +46,8 @@ func (c loadCheck) measure(ctx context.Context, s Subject) (Finding, error) {
 		j.Needed = atWorst.Needed
 	}
 	gap := c.gap(s)
-	if timed := j.Canary.Requests; gap == "" && c.latency && !j.WarmUp && (timed == 0 || c.counts.bothSlow >= nearlyAll*(c.counts.bothSlow+timed)) {
-		gap = "there are no times to compare, since nearly every request fails on one side or is slow on both"
+	if gap == "" && c.latency && !j.WarmUp {
+		gap = c.latencyGap(j.Canary.Requests)
 	}
 	found := &Comparison{
 		Canary: Counts(j.Canary), Stable: Counts(j.Stable), Against: min(j.Against, 1), For: min(atWorst.For, 1),
@@ -55,20 +60,32 @@ func (c loadCheck) measure(ctx context.Context, s Subject) (Finding, error) {
 	case j.Against >= 1:
 		verdict, found.Summary = Fail, "that is beyond "+describe(fail)
 	case found.Blind:
-		return Finding{Check: name, Verdict: verdict, Detail: gap, Comparison: found}, nil
+		return Finding{Check: name, Verdict: verdict, Detail: gap, Comparison: found}
 	case atWorst.For >= 1:
 		verdict, found.Summary = Pass, "that is within "+describe(pass)
 	case j.For >= 1 && suspect > 0:
 		found.Summary = "more requests to the new pods than to the stable ones were lost on the way, which may hide failures: " + c.counts.lastLost
 	case j.For >= 1:
-		found.Summary = "the stable pods are no baseline where they give no answer, or fail half of a request's tries"
+		found.Summary = "the stable pods are no baseline where they give no answer, or where half of a pod's or a request's answers are bad"
 	default:
 		found.Summary = shortOf(j, s, series.periods, "--load-rate")
 	}
 	if verdict == Inconclusive {
 		found.bound(test, atWorst, c.latency)
 	}
-	return Finding{Check: name, Verdict: verdict, Detail: countsOf(found, s, c.bad()) + c.example(verdict) + "; " + found.Summary, Comparison: found}, nil
+	return Finding{Check: name, Verdict: verdict, Detail: countsOf(found, s, c.bad()) + c.example(verdict) + "; " + found.Summary, Comparison: found}
+}
+
+// latencyGap is gap for what only latency lacks. timed is how many answers of the new pods have been judged.
+func (c loadCheck) latencyGap(timed float64) string {
+	if timed == 0 || c.counts.bothSlow >= nearlyAll*(c.counts.bothSlow+timed) {
+		return "there are no times to compare, since nearly every request fails on one side or is slow on both"
+	}
+	// One request among many is too small a share for the margin.
+	if i := slices.IndexFunc(c.counts.requests, func(r requestCounts) bool { return r.slow.Share() >= nearlyAll }); i >= 0 {
+		return fmt.Sprintf("%s has been slow on the new pods nearly every time", c.requests[i])
+	}
+	return ""
 }
 
 // bad is what a bad request did.
@@ -82,12 +99,18 @@ func (c loadCheck) bad() string {
 	return "took longer than " + c.spec.SlowerThan.String()
 }
 
-// example names the request that failed most.
+// example names the request that was bad most often.
 func (c loadCheck) example(verdict Verdict) string {
 	if verdict != Fail {
 		return ""
 	} else if c.latency {
-		return ", under a load of " + c.sent()
+		most := 0
+		for i, r := range c.counts.requests {
+			if r.slow.Bad > c.counts.requests[most].slow.Bad {
+				most = i
+			}
+		}
+		return fmt.Sprintf(": %s was slow", c.requests[most])
 	}
 	most, excess := 0, func(r requestCounts) float64 { return r.canary.Bad - r.stable.Bad }
 	for i, r := range c.counts.requests {

@@ -14,7 +14,7 @@ const (
 	latencySlack = 50 * time.Millisecond
 	// usualOf is how many of the stable pods' latest answers make the usual time of a request.
 	usualOf = 51
-	// noBaseline is the share of failures at which the stable pods excuse none of a request's.
+	// noBaseline is the share of bad answers, to one request or from one stable pod, at which they excuse none of the new pods'.
 	noBaseline = 0.5
 )
 
@@ -40,19 +40,25 @@ type loadSeries struct {
 	// excused is, for each period, how many of the stable pods' bad requests raise the margin of a pass.
 	excused []float64
 	noise   stats.Noise
-	pods    map[string]stats.Counts // of the open period
+	// pods are the stable pods' counts in the open period, and totals those since the start.
+	pods, totals map[string]stats.Counts
 }
 
 // requestCounts is how one of the load's requests has fared.
 type requestCounts struct {
 	canary, stable stats.Counts
+	// slow is of the new pods' answers after the warm-up.
+	slow stats.Counts
 	// lastBad is by side.
 	lastBad [2]reply
-	times   []time.Duration
+	// times are the stable pods' latest.
+	times []time.Duration
 }
 
 func newLoadCounts(requests int, warmUp, slowerThan time.Duration) *loadCounts {
-	return &loadCounts{warmUp: warmUp, slowerThan: slowerThan, requests: make([]requestCounts, requests), judged: map[string]bool{}, lost: map[int][2]float64{}}
+	c := &loadCounts{warmUp: warmUp, slowerThan: slowerThan, requests: make([]requestCounts, requests), judged: map[string]bool{}, lost: map[int][2]float64{}}
+	c.errors.totals, c.latency.totals = map[string]stats.Counts{}, map[string]stats.Counts{}
+	return c
 }
 
 // add takes in the pairs that were sent up to end. way is the time to the API server and back.
@@ -96,18 +102,27 @@ func (c *loadCounts) addPair(p *pair, way time.Duration) {
 	}
 	// A stable pod that cannot be reached, or lacks the path, must not excuse the new ones.
 	c.errors.count(p.stable.pod, canary, stable, p.stable.fate == wrong && r.stable.Share() < noBaseline)
-	if p.canary.fate != good || p.stable.bad() {
-		return
+	if p.canary.fate == good && !p.stable.bad() {
+		c.addTimes(p, way)
 	}
+}
+
+// addTimes takes in a pair that both sides answered as expected.
+func (c *loadCounts) addTimes(p *pair, way time.Duration) {
+	r := &c.requests[p.request]
+	r.times = append(r.times[max(len(r.times)+1-usualOf, 0):], max(p.stable.took-way, 0))
 	slowCanary, slowStable := p.canary.took-way > c.slowerThan, p.stable.took-way > c.slowerThan
-	if c.slowerThan == 0 {
-		r.times = append(r.times[max(len(r.times)+1-usualOf, 0):], max(p.stable.took-way, 0))
-		allowed := slices.Sorted(slices.Values(r.times))[len(r.times)/2] + latencySlack
-		slowCanary, slowStable = p.canary.took-p.stable.took > allowed, p.stable.took-p.canary.took > allowed
+	if c.slowerThan == 0 || slowCanary && slowStable {
+		// The usual time is the median. It is looked for only where it matters, since that takes a sort.
+		behind := p.canary.took - p.stable.took
+		far := behind.Abs() > latencySlack && behind.Abs() > latencySlack+slices.Sorted(slices.Values(r.times))[len(r.times)/2]
+		if slowCanary, slowStable = far && behind > 0, far && behind < 0; !far && c.slowerThan > 0 {
+			c.bothSlow++ // As when the API server holds both up. Counting it would widen the margin.
+			return
+		}
 	}
-	if slowCanary && slowStable { // As when the API server holds both up. Counting it would widen the margin.
-		c.bothSlow++
-		return
+	if p.at >= c.warmUp {
+		r.slow = r.slow.Plus(one(true, slowCanary))
 	}
 	c.latency.count(p.stable.pod, one(true, slowCanary), one(p.stable.fate != unsent, slowStable), true)
 }
@@ -152,7 +167,8 @@ func (s *loadSeries) open(end, warmUp time.Duration) {
 func (s *loadSeries) count(stablePod string, canary, stable stats.Counts, excuses bool) {
 	p := &s.periods[len(s.periods)-1]
 	p.Canary, p.Stable = Counts(canary.Plus(stats.Counts(p.Canary))), Counts(stable.Plus(stats.Counts(p.Stable)))
-	if s.pods[stablePod] = s.pods[stablePod].Plus(stable); excuses {
+	s.pods[stablePod], s.totals[stablePod] = s.pods[stablePod].Plus(stable), s.totals[stablePod].Plus(stable)
+	if excuses && s.totals[stablePod].Share() < noBaseline {
 		s.excused[len(s.excused)-1] += stable.Bad
 	}
 }

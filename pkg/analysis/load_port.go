@@ -73,6 +73,8 @@ func (p Pods) address(given string, of PodSet) (loadAddress, error) {
 		if port = chosen.Target; chosen.Name == "https" {
 			scheme = "https"
 		}
+	} else if port == "https" {
+		scheme = cmp.Or(scheme, "https")
 	}
 	i := slices.IndexFunc(of.Ports, func(p Port) bool { return p.Name == port || p.Target == port })
 	switch {

@@ -59,7 +59,11 @@ type podProxy struct {
 // opening words for a broken tunnel to the node.
 var podFault = regexp.MustCompile(`^error trying to reach service: (?:dial tcp \S+: connect: (connection refused)|` +
 	`(?:readLoopPeekFailLocked: )?(?:read|write) tcp \S+: \w+: (connection reset|broken pipe)|(?:unexpected )?(EOF)$|` +
-	`net/http: HTTP/1.x transport connection broken: (malformed HTTP|unexpected EOF)|(tls): first record)`)
+	`net/http: HTTP/1.x transport connection broken: (malformed|unexpected EOF)|(tls): first record)`)
+
+// wayFault matches what the API server says of its way to the pod, up to anything that it quotes. No other message is
+// shown, since a pod may write a Status of its own.
+var wayFault = regexp.MustCompile(`^error trying to reach service: [^"]*`)
 
 // plainFault matches the errors that the API server writes as text, and not as a Status.
 var plainFault = regexp.MustCompile(`^(Too many requests, please try again later\.\n$|The apiserver is shutting down|` +
@@ -82,7 +86,7 @@ func (p podProxy) send(ctx context.Context, pod string, at loadAddress, r loadRe
 	switch {
 	case resp != nil && resp.Header.Get(auditID) == "":
 		out.what = fmt.Sprintf("something in front of the API server answered %d", out.status)
-	case err != nil && resp == nil && timed.Err() == nil:
+	case err != nil && resp == nil && timed.Err() == nil && !streamReset(err):
 		out.what = "the API server was not reached: " + safehttp.SecretsOf(r.url, r.header).Cause(err)
 	case err != nil:
 		if _, works := p.ping(ctx); !works {
@@ -91,9 +95,11 @@ func (p podProxy) send(ctx context.Context, pod string, at loadAddress, r loadRe
 			out.what = "got no answer within " + safehttp.RequestTimeout.String()
 		}
 	case out.status >= 400 && json.Unmarshal(body, &status) == nil && status.Kind == "Status" && status.APIVersion == "v1":
-		out.what = fmt.Sprintf("the API server answered %d (%s)", out.status, safehttp.SecretsOf(r.url, r.header).Scrub(status.Message))
+		out.what = fmt.Sprintf("the API server answered %d", out.status)
 		if parts := podFault.FindStringSubmatch(status.Message); parts != nil {
 			out.fate, out.what = silent, "got no answer ("+strings.Join(parts[1:], "")+")"
+		} else if cause := wayFault.FindString(status.Message); cause != "" {
+			out.what += " (" + safehttp.SecretsOf(r.url, r.header).Scrub(cause) + ")"
 		}
 	case out.status >= 400 && plainFault.Match(body):
 		out.what = fmt.Sprintf("the API server answered %d", out.status)
@@ -103,6 +109,12 @@ func (p podProxy) send(ctx context.Context, pod string, at loadAddress, r loadRe
 		out.fate, out.what = wrong, fmt.Sprintf("answered %d", out.status)
 	}
 	return out
+}
+
+// streamReset reports whether the API server gave up one HTTP/2 stream, as it does when a pod's answer breaks off before
+// any of it was passed on. The error has no type that both of Go's HTTP/2 clients export.
+func streamReset(err error) bool {
+	return strings.HasSuffix(err.Error(), "INTERNAL_ERROR; received from peer")
 }
 
 // ping times the way to the API server and back. Any answer of its own will do, so it takes no permission.

@@ -88,6 +88,8 @@ func TestTheLoadsPort(t *testing.T) {
 		{"", nil, PodSet{Ports: []Port{{"", "80"}}}, "http 80"},
 		{"", nil, PodSet{}, "finds no port"},
 		{"https:web", nil, declared, "https 8080"},
+		{"https", nil, PodSet{Ports: []Port{{"https", "8443"}}}, "https 8443"},
+		{"http:https", nil, PodSet{Ports: []Port{{"https", "8443"}}}, "http 8443"},
 		{"http", nil, declared, "no port named http"},
 		{"7000", nil, declared, "http 7000"},
 		{"7000", nil, PodSet{Ports: declared.Ports, HostNetwork: true}, "node's network"},
@@ -125,6 +127,15 @@ func TestReadLoadRequests(t *testing.T) {
 	} {
 		if _, err := read(text); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: got %v, want %q", text, err, says)
+		}
+	}
+	for _, request := range []string{
+		"{path: /a, headers: Cookie=hunter22}", "{path: /a, headers: [Cookie=hunter22]}", "{path: /a, headers: {Cookie=hunter22}}",
+		"{path: /a, headers: {Cookie: [hunter22]}}", `{path: /a, headers: {Cookie: "hunter22\nb"}}`, "{path: /a, body: hunter22}",
+		"{method: POST, path: /a, body: {password: hunter22}}", "/a?key=hunter22", "{path: 'a?key=hunter22'}",
+	} {
+		if _, err := read("requests:\n- " + request); fault.Of(err) != fault.Invalid || strings.Contains(err.Error(), "hunter22") {
+			t.Errorf("%s: got %v", request, err)
 		}
 	}
 }

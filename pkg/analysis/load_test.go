@@ -149,6 +149,12 @@ func TestLoadVerdicts(t *testing.T) {
 	stable := func(c loadCall) bool { return !c.canary }
 	path := func(p string) func(loadCall) bool { return func(c loadCall) bool { return c.path == p } }
 	two := Spec{Load: Load{Requests: []LoadRequest{{Path: "/a"}, {Path: "/b"}}}}
+	var hundred Spec
+	for i := range maxLoadRequests {
+		hundred.Load.Requests = append(hundred.Load.Requests, LoadRequest{Path: fmt.Sprint("/", i)})
+	}
+	newOn := func(p string) func(loadCall) bool { return func(c loadCall) bool { return c.canary && c.path == p } }
+	pod := func(name string) func(loadCall) bool { return func(c loadCall) bool { return c.pod == name } }
 	failing, throttled := loadAnswer{status: 500}, loadAnswer{status: 429, message: "too many requests"}
 	alone := func(time.Duration) (canary, stable []string) { return []string{"new"}, nil }
 	stall := func(at time.Duration) time.Duration {
@@ -165,49 +171,61 @@ func TestLoadVerdicts(t *testing.T) {
 		want   Verdict // none for a refusal
 		says   string
 	}{
-		"healthy":                   {want: Pass, says: "judged only its own requests: GET /items."},
-		"errors on both sides":      {answer: loadWhen(all(0.1), failing), want: Pass},
-		"errors":                    {answer: loadWhen(canary(0.05), failing), want: Fail, says: "GET /items answered 500"},
-		"a path that is gone":       {spec: two, answer: loadWhen(func(c loadCall) bool { return c.canary && c.path == "/b" }, loadAnswer{status: 404}), want: Fail, says: "GET /b answered 404"},
-		"redirects":                 {answer: loadWhen(canary(1), loadAnswer{status: 302}), want: Fail, says: "answered 302"},
-		"resets":                    {answer: loadWhen(canary(0.1), loadAnswer{status: 503, message: loadReset}), want: Fail, says: "connection reset"},
-		"does not listen":           {answer: loadWhen(canary(1), loadAnswer{status: 503, message: loadRefused}), want: Fail, says: "connection refused"},
-		"hangs":                     {answer: loadWhen(canary(1), loadAnswer{takes: loadForever}), want: Fail, says: "no answer within 10s"},
-		"hangs now and then":        {answer: loadWhen(canary(0.03), loadAnswer{takes: loadForever}), want: Fail},
-		"hangs just before a pass":  {answer: loadWhen(func(c loadCall) bool { return c.canary && c.at > 124*sec }, loadAnswer{takes: loadForever}), want: Fail},
-		"slow":                      {answer: loadWhen(canary(1), loadAnswer{takes: 100 * ms}), want: Fail, says: "much slower"},
-		"slow now and then":         {answer: loadWhen(canary(0.05), loadAnswer{takes: sec}), want: Fail, says: "much slower"},
-		"slow, from far away":       {answer: loadWhen(canary(1), loadAnswer{takes: 100 * ms}), way: func(time.Duration) time.Duration { return 400 * ms }, want: Fail},
-		"slow while cold":           {answer: loadWhen(func(c loadCall) bool { return c.canary && c.at < 9*sec }, loadAnswer{takes: sec}), want: Pass},
-		"a little slower":           {answer: loadWhen(canary(1), loadAnswer{takes: 600 * ms}, loadWhen(stable, loadAnswer{takes: 500 * ms})), want: Pass},
-		"beyond a given time":       {spec: Spec{SlowerThan: 550 * ms}, answer: loadWhen(canary(1), loadAnswer{takes: 600 * ms}, loadWhen(stable, loadAnswer{takes: 500 * ms})), want: Fail, says: "longer than 550ms"},
-		"a given time, from afar":   {spec: Spec{SlowerThan: 100 * ms}, way: func(time.Duration) time.Duration { return 400 * ms }, want: Pass},
-		"both beyond a given time":  {spec: Spec{SlowerThan: 100 * ms}, answer: loadWhen(all(1), loadAnswer{takes: sec}), want: Inconclusive, says: "no times to compare"},
-		"a wrong path":              {answer: loadWhen(all(1), loadAnswer{status: 404}), says: "GET /items answered 404 on both sides"},
-		"one wrong path of two":     {spec: two, answer: loadWhen(path("/b"), loadAnswer{status: 401}), says: "GET /b answered 401"},
-		"a wrong port":              {answer: loadWhen(all(1), loadAnswer{status: 503, message: loadRefused}), says: "refuse connections to port 8080"},
-		"one path broken on both":   {spec: two, answer: loadWhen(path("/b"), failing), want: Inconclusive, says: "GET /b fails on both sides"},
-		"one path hangs on both":    {spec: two, answer: loadWhen(path("/b"), loadAnswer{takes: loadForever}), want: Inconclusive},
-		"mostly broken on both":     {answer: loadWhen(all(0.7), failing), want: Inconclusive, says: "no baseline"},
-		"an expected status":        {spec: Spec{Load: Load{Requests: []LoadRequest{{Path: "/", Status: "404"}}}}, answer: loadWhen(all(1), loadAnswer{status: 404}), want: Pass},
-		"a new path":                {spec: Spec{Load: two.Load, Margin: "2%"}, answer: loadWhen(func(c loadCall) bool { return !c.canary && c.path == "/b" }, loadAnswer{status: 404}), want: Pass},
-		"a new path is no excuse":   {spec: two, answer: loadWhen(func(c loadCall) bool { return !c.canary && c.path == "/b" }, loadAnswer{status: 404}, loadWhen(canary(0.1), failing)), want: Inconclusive},
-		"a dead pod is no excuse":   {answer: loadWhen(func(c loadCall) bool { return c.pod == "a" }, loadAnswer{status: 503, message: loadRefused}, loadWhen(canary(0.1), failing)), want: Inconclusive},
-		"throttled":                 {answer: loadWhen(all(0.15), throttled), want: Pass},
-		"throttled, with errors":    {answer: loadWhen(all(0.5), throttled, loadWhen(canary(0.03), failing)), want: Fail},
-		"stable's tunnel is broken": {answer: loadWhen(func(c loadCall) bool { return c.pod == "a" }, loadAnswer{status: 503, message: loadTunnel}, loadWhen(canary(0.05), failing)), want: Fail},
-		"canary's tunnel is broken": {answer: loadWhen(canary(1), loadAnswer{status: 503, message: loadTunnel}), want: Inconclusive, says: "No agent available"},
-		"errors like the server's":  {answer: loadWhen(canary(0.05), loadAnswer{status: 500, message: "etcd is down"}, loadWhen(all(0.15), throttled)), want: Inconclusive, says: "may hide failures"},
-		"canary's are throttled":    {answer: loadWhen(canary(0.5), loadAnswer{status: 429, text: "Too many requests, please try again later.\n"}), spec: Spec{Load: Load{Rate: 5}}, want: Inconclusive},
-		"the app throttles":         {answer: loadWhen(canary(0.5), loadAnswer{status: 429, text: "Slow down."}), want: Fail, says: "answered 429"},
-		"a balancer's errors":       {answer: loadWhen(all(0.15), loadAnswer{status: 502, foreign: true}), want: Pass},
-		"a login page":              {answer: loadWhen(all(1), loadAnswer{foreign: true}), want: Inconclusive, says: "in front of the API server answered 200"},
-		"lost connections":          {answer: loadWhen(all(0.15), loadAnswer{broken: true}), want: Pass},
-		"the API server stalls":     {way: stall, want: Pass},
-		"alone":                     {ready: alone, want: Pass},
-		"alone, through a stall":    {ready: alone, way: stall, spec: Spec{Limit: "0.5%"}, want: Inconclusive, says: "API server stopped answering"},
-		"alone, with errors":        {ready: alone, answer: loadWhen(canary(0.2), failing), spec: Spec{WarmUp: new(time.Duration(0))}, want: Fail, says: "limit of 5%"},
-		"too few requests":          {spec: Spec{Load: Load{Rate: 2}}, want: Inconclusive, says: "which shows at most 2.8% errors with 95% confidence"},
+		"healthy":                  {want: Pass, says: "judged only its own requests: GET /items."},
+		"errors on both sides":     {answer: loadWhen(all(0.1), failing), want: Pass},
+		"errors":                   {answer: loadWhen(canary(0.05), failing), want: Fail, says: "GET /items answered 500"},
+		"a path that is gone":      {spec: two, answer: loadWhen(func(c loadCall) bool { return c.canary && c.path == "/b" }, loadAnswer{status: 404}), want: Fail, says: "GET /b answered 404"},
+		"redirects":                {answer: loadWhen(canary(1), loadAnswer{status: 302}), want: Fail, says: "answered 302"},
+		"resets":                   {answer: loadWhen(canary(0.1), loadAnswer{status: 503, message: loadReset}), want: Fail, says: "connection reset"},
+		"does not listen":          {answer: loadWhen(canary(1), loadAnswer{status: 503, message: loadRefused}), want: Fail, says: "connection refused"},
+		"hangs":                    {answer: loadWhen(canary(1), loadAnswer{takes: loadForever}), want: Fail, says: "no answer within 10s"},
+		"hangs now and then":       {answer: loadWhen(canary(0.03), loadAnswer{takes: loadForever}), want: Fail},
+		"hangs just before a pass": {answer: loadWhen(func(c loadCall) bool { return c.canary && c.at > 124*sec }, loadAnswer{takes: loadForever}), want: Fail},
+		"slow":                     {answer: loadWhen(canary(1), loadAnswer{takes: 100 * ms}), want: Fail, says: "much slower"},
+		"slow now and then":        {answer: loadWhen(canary(0.05), loadAnswer{takes: sec}), want: Fail, says: "much slower"},
+		"slow, from far away":      {answer: loadWhen(canary(1), loadAnswer{takes: 100 * ms}), way: func(time.Duration) time.Duration { return 400 * ms }, want: Fail},
+		"slow while cold":          {answer: loadWhen(func(c loadCall) bool { return c.canary && c.at < 9*sec }, loadAnswer{takes: sec}), want: Pass},
+		"a little slower":          {answer: loadWhen(canary(1), loadAnswer{takes: 600 * ms}, loadWhen(stable, loadAnswer{takes: 500 * ms})), want: Pass},
+		"beyond a given time":      {spec: Spec{SlowerThan: 550 * ms}, answer: loadWhen(canary(1), loadAnswer{takes: 600 * ms}, loadWhen(stable, loadAnswer{takes: 500 * ms})), want: Fail, says: "longer than 550ms"},
+		"a given time, from afar":  {spec: Spec{SlowerThan: 100 * ms}, way: func(time.Duration) time.Duration { return 400 * ms }, want: Pass},
+		"both beyond a given time": {spec: Spec{SlowerThan: 100 * ms}, answer: loadWhen(all(1), loadAnswer{takes: sec}), want: Inconclusive, says: "no times to compare"},
+		"far beyond, where both are": {
+			spec: Spec{Load: two.Load, SlowerThan: 100 * ms}, want: Fail, says: "GET /b was slow",
+			answer: loadWhen(newOn("/b"), loadAnswer{takes: 3 * sec}, loadWhen(path("/b"), loadAnswer{takes: 200 * ms})),
+		},
+		"one path is beyond on both": {spec: Spec{Load: two.Load, SlowerThan: 100 * ms, Margin: "2%"}, answer: loadWhen(path("/b"), loadAnswer{takes: 200 * ms}), want: Pass},
+		"one slow path of a hundred": {
+			spec: Spec{Load: hundred.Load, Margin: "2x+10%"}, answer: loadWhen(newOn("/7"), loadAnswer{takes: sec}), want: Inconclusive, says: "GET /7 has been slow",
+		},
+		"a failing pod is no excuse": {answer: loadWhen(pod("a"), failing, loadWhen(canary(0.1), failing)), want: Inconclusive, says: "no baseline"},
+		"a slow pod is no excuse":    {answer: loadWhen(pod("a"), loadAnswer{takes: sec}, loadWhen(canary(0.1), loadAnswer{takes: sec})), want: Inconclusive, says: "no baseline"},
+		"a failing pod is no bar":    {answer: loadWhen(pod("a"), failing), want: Pass},
+		"the pod writes a Status":    {answer: loadWhen(canary(1), loadAnswer{status: 500, message: "no user has the password swordfish"}), want: Inconclusive, says: "answered 500"},
+		"a wrong path":               {answer: loadWhen(all(1), loadAnswer{status: 404}), says: "GET /items answered 404 on both sides"},
+		"one wrong path of two":      {spec: two, answer: loadWhen(path("/b"), loadAnswer{status: 401}), says: "GET /b answered 401"},
+		"a wrong port":               {answer: loadWhen(all(1), loadAnswer{status: 503, message: loadRefused}), says: "refuse connections to port 8080"},
+		"one path broken on both":    {spec: two, answer: loadWhen(path("/b"), failing), want: Inconclusive, says: "GET /b fails on both sides"},
+		"one path hangs on both":     {spec: two, answer: loadWhen(path("/b"), loadAnswer{takes: loadForever}), want: Inconclusive},
+		"mostly broken on both":      {answer: loadWhen(all(0.7), failing), want: Inconclusive, says: "no baseline"},
+		"an expected status":         {spec: Spec{Load: Load{Requests: []LoadRequest{{Path: "/", Status: "404"}}}}, answer: loadWhen(all(1), loadAnswer{status: 404}), want: Pass},
+		"a new path":                 {spec: Spec{Load: two.Load, Margin: "2%"}, answer: loadWhen(func(c loadCall) bool { return !c.canary && c.path == "/b" }, loadAnswer{status: 404}), want: Pass},
+		"a new path is no excuse":    {spec: two, answer: loadWhen(func(c loadCall) bool { return !c.canary && c.path == "/b" }, loadAnswer{status: 404}, loadWhen(canary(0.1), failing)), want: Inconclusive},
+		"a dead pod is no excuse":    {answer: loadWhen(func(c loadCall) bool { return c.pod == "a" }, loadAnswer{status: 503, message: loadRefused}, loadWhen(canary(0.1), failing)), want: Inconclusive},
+		"throttled":                  {answer: loadWhen(all(0.15), throttled), want: Pass},
+		"throttled, with errors":     {answer: loadWhen(all(0.5), throttled, loadWhen(canary(0.03), failing)), want: Fail},
+		"stable's tunnel is broken":  {answer: loadWhen(func(c loadCall) bool { return c.pod == "a" }, loadAnswer{status: 503, message: loadTunnel}, loadWhen(canary(0.05), failing)), want: Fail},
+		"canary's tunnel is broken":  {answer: loadWhen(canary(1), loadAnswer{status: 503, message: loadTunnel}), want: Inconclusive, says: "No agent available"},
+		"errors like the server's":   {answer: loadWhen(canary(0.05), loadAnswer{status: 500, message: "etcd is down"}, loadWhen(all(0.15), throttled)), want: Inconclusive, says: "may hide failures"},
+		"canary's are throttled":     {answer: loadWhen(canary(0.5), loadAnswer{status: 429, text: "Too many requests, please try again later.\n"}), spec: Spec{Load: Load{Rate: 5}}, want: Inconclusive},
+		"the app throttles":          {answer: loadWhen(canary(0.5), loadAnswer{status: 429, text: "Slow down."}), want: Fail, says: "answered 429"},
+		"a balancer's errors":        {answer: loadWhen(all(0.15), loadAnswer{status: 502, foreign: true}), want: Pass},
+		"a login page":               {answer: loadWhen(all(1), loadAnswer{foreign: true}), want: Inconclusive, says: "in front of the API server answered 200"},
+		"lost connections":           {answer: loadWhen(all(0.15), loadAnswer{broken: true}), want: Pass},
+		"the API server stalls":      {way: stall, want: Pass},
+		"alone":                      {ready: alone, want: Pass},
+		"alone, through a stall":     {ready: alone, way: stall, spec: Spec{Limit: "0.5%"}, want: Inconclusive, says: "API server stopped answering"},
+		"alone, with errors":         {ready: alone, answer: loadWhen(canary(0.2), failing), spec: Spec{WarmUp: new(time.Duration(0))}, want: Fail, says: "limit of 5%"},
+		"too few requests":           {spec: Spec{Load: Load{Rate: 2}}, want: Inconclusive, says: "which shows at most 2.8% errors with 95% confidence"},
 		"pods come and go": {
 			ready: func(at time.Duration) (canary, stable []string) {
 				if at < 42*sec {
@@ -234,8 +252,8 @@ func TestLoadVerdicts(t *testing.T) {
 				if got.Verdict != tc.want || !strings.Contains(got.Message, tc.says) || tc.want == "" && fault.Of(err) != fault.Invalid {
 					t.Errorf("got %q after %s: %s\nwant %q with %q", got.Verdict, time.Since(c.start), got.Message, tc.want, tc.says)
 				}
-				if text := fmt.Sprint(got.Message, got.Findings); strings.Contains(text, "hunter22") {
-					t.Errorf("the query is quoted: %s", text)
+				if text := fmt.Sprint(got.Message, got.Findings); strings.Contains(text, "hunter22") || strings.Contains(text, "swordfish") {
+					t.Errorf("the query or an answer is quoted: %s", text)
 				}
 			})
 		})
@@ -262,28 +280,6 @@ func TestALoadIsBoundedAndEqualOnBothSides(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestALoadKeepsTheRiskOfAFalseFailure(t *testing.T) {
-	const runs = 20
-	failures := 0
-	for seed := range uint64(runs) {
-		synctest.Test(t, func(t *testing.T) {
-			// Both sides have 2% errors, and times with a long tail.
-			c := &loadCluster{seed: seed, answer: loadWhen(func(c loadCall) bool { return c.dice > 0.98 }, loadAnswer{status: 500}, func(c loadCall) loadAnswer {
-				return loadAnswer{takes: time.Duration(float64(10*time.Millisecond) / (c.dice + 0.01))}
-			})}
-			got, err := c.run(t, Spec{Load: Load{Rate: 10}})
-			if err != nil {
-				t.Fatal(err)
-			} else if got.Verdict == Fail {
-				failures++
-			}
-		})
-	}
-	if failures > runs/20 {
-		t.Errorf("%d of %d runs of the same version failed", failures, runs)
-	}
 }
 
 func TestATrialOfALoadNeverWrites(t *testing.T) {

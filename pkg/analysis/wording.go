@@ -87,7 +87,16 @@ func shortOf(j stats.Judgement, s Subject, periods []Period, lever string) strin
 	if total <= window.Seconds() && time.Now().Before(s.Until) {
 		return needs
 	}
-	return fmt.Sprintf("%s, and --duration is %s. Raise it or %s, or widen --margin", needs, window.Round(time.Second), lever)
+	return tooLong(needs, window.Round(time.Second), lever)
+}
+
+// tooLong adds to what a comparison needs that --duration is less, and the ways out.
+func tooLong(needs string, duration time.Duration, lever string) string {
+	text := fmt.Sprintf("%s, and --duration is %s. Raise it or %s, widen --margin, or add --on-inconclusive approve", needs, duration, lever)
+	if lever != "--load-rate" {
+		text += "; --load-path in its place needs no traffic"
+	}
+	return text
 }
 
 // roughly says a time as a person would. It takes seconds, since an estimate may overflow a Duration.

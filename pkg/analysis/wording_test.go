@@ -26,7 +26,8 @@ func TestTooFewRequestsAreSaidAsATime(t *testing.T) {
 	periods := []Period{{End: 10 * sec, WarmUp: true}, {End: 100 * sec}}
 	j := stats.Judgement{Canary: stats.Counts{Requests: 90}, Stable: stats.Counts{Requests: 900}, Needed: 3200}
 	for window, want := range map[time.Duration]string{
-		100 * sec: "at 1 request a second this needs about 55 minutes, and --duration is 1m40s. Raise it or the weight, or widen --margin",
+		100 * sec: "at 1 request a second this needs about 55 minutes, and --duration is 1m40s. " +
+			"Raise it or the weight, widen --margin, or add --on-inconclusive approve; --load-path in its place needs no traffic",
 		time.Hour: "at 1 request a second this needs about 55 minutes",
 	} {
 		since := time.Now().Add(-100 * sec)

@@ -5,8 +5,12 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/canary-step/canary-step/test/harness"
 )
@@ -19,6 +23,12 @@ func unscraped(replicas int32) harness.Fixture {
 	fixture := harness.NewFixture(replicas)
 	fixture.Deployment.Spec.Template.Annotations = nil
 	return fixture
+}
+
+func unscrapedTemplate(settings ...corev1.EnvVar) corev1.PodTemplateSpec {
+	template := harness.Template("v2", settings...)
+	template.Annotations, template.Spec.Containers[0].ReadinessProbe = nil, harness.Probe()
+	return template
 }
 
 // throttleLoad refuses every third request to a pod, as a busy API server would.
@@ -37,9 +47,7 @@ func throttleLoad() func(harness.Request) harness.Trouble {
 func TestLoadCheckPromotesAHealthyServiceWithLittleTraffic(t *testing.T) {
 	r := deploy(t, unscraped(2))
 	traffic := r.load(2)
-	template := harness.Template("v2")
-	template.Annotations, template.Spec.Containers[0].ReadinessProbe = nil, harness.Probe()
-	release := " --manifest " + r.manifest(template)
+	release := " --manifest " + r.manifest(unscrapedTemplate())
 	plan := func(keys string) string {
 		return r.planFile("style: surge\nsteps: [{weight: 50, verify: {loadPath: " + harness.Path + ", " + keys + "}}]")
 	}
@@ -50,21 +58,58 @@ func TestLoadCheckPromotesAHealthyServiceWithLittleTraffic(t *testing.T) {
 	r.lostNothing(traffic)
 }
 
+// surgeUnscraped starts one pod of v2 in surge style.
+func (r *rig) surgeUnscraped(flags string, settings ...corev1.EnvVar) {
+	r.t.Helper()
+	r.step("scale-batch --release r1 --style surge --replicas 1 "+flags, "-f", r.manifest(unscrapedTemplate(settings...)))
+}
+
 func TestLoadCheckCutsAnErringCanary(t *testing.T) {
+	const secret = "hunter22"
 	r := deploy(t, unscraped(1))
-	r.release("20", env("ERROR_RATE", "0.3"))
+	r.surgeUnscraped("--weight 20", env("ERROR_RATE", "0.3"))
 	r.says(r.fails(exitInvalid, loadCheck+" --load-port 8099"), "refuse connections to port 8099")
-	result := r.exits(exitFailed, r.startIn(throttleLoad(), loadCheck))
+
+	// The app answers with the headers that it got.
+	report := filepath.Join(t.TempDir(), "report.html")
+	line := loadCheck + "?key=" + secret + " --load-header Cookie=" + secret + " --report " + report
+	result := r.exits(exitFailed, r.startIn(throttleLoad(), line))
 	r.says(result, `of its requests failed \(\d+ of \d+\), against 0% for stable`, "GET "+harness.Path+" answered 500")
 	r.now(r.Unweighted())
-	r.wroteNothing(r.fails(exitFailed, loadCheck))
+	r.wroteNothing(r.fails(exitFailed, line))
+	page, err := os.ReadFile(report)
+	r.must(err)
+	told := result.Stdout + result.Stderr + string(page)
+	for _, write := range result.Writes {
+		told += string(write.Body)
+	}
+	equal(t, "the credential is in the output, the report or a write", strings.Contains(told, secret), false)
+}
+
+func TestLoadCheckRollsBackASlowCanaryThatHasNoRoute(t *testing.T) {
+	fixture := unscraped(1)
+	fixture.Route = nil
+	r := deploy(t, fixture)
+	r.surgeUnscraped("", env("LATENCY", "500ms"))
+	r.says(r.fails(exitFailed, loadCheck), "were much slower", "rolled back")
+	r.now(r.Clean(), r.Done("v1"))
 }
 
 func TestLoadCheckCutsASlowCanary(t *testing.T) {
 	r := deploy(t, unscraped(1))
 	r.release("20", env("LATENCY", "500ms"))
-	r.says(r.fails(exitFailed, loadCheck), "were much slower")
+	r.says(r.fails(exitFailed, loadCheck), "were much slower", "GET "+harness.Path+" was slow")
 	r.now(r.Unweighted())
+}
+
+func TestLoadCheckIsRefusedUnderTheFirstRole(t *testing.T) {
+	r := simulate(t, harness.NewFixture(1))
+	r.administer("replace -f", filepath.Join(r.Root, "test/e2e/testdata/first-role.yaml"))
+	r.await(r.Permitted("list", "policy", "poddisruptionbudgets", false))
+	r.says(r.fails(exitInvalid, "run"+image("v2")+r.planFile("steps: [{weight: 50, verify: {loadPath: /}}]")), "get pods/proxy")
+	r.step("scale-batch --replicas 1" + image("v2"))
+	r.says(r.fails(exitInvalid, loadCheck), "get pods/proxy")
+	equal(t, "verdict with no load check", r.step("verify --duration 1s").Verdict, "pass")
 }
 
 func TestLoadCheckCutsAHangingCanary(t *testing.T) {
