@@ -117,6 +117,7 @@ func (l *load) update(ctx context.Context, s Subject) error {
 		if l.sender, l.err = l.newSender(s); l.err != nil {
 			return l.err
 		}
+		l.sender.proxy = l.sender.proxy.sendingOnce(ctx)
 		l.started <- l.sender
 	}
 	const remembered = 3

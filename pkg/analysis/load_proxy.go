@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -53,6 +54,21 @@ type podProxy struct {
 	base      *url.URL
 	transport http.RoundTripper
 	namespace string
+	// once keeps the API server from sending a GET again when a pod closes the connection, which would hide most such faults.
+	// It does not repeat a request that may have a body, and the pod gets none if that turns out to be empty. It takes HTTP/2.
+	once bool
+}
+
+// sendingOnce sets once, unless a proxy in front of the API server refuses such requests.
+func (p podProxy) sendingOnce(ctx context.Context) podProxy {
+	once := p
+	once.once = true
+	if _, works := once.ping(ctx); !works {
+		if _, works := p.ping(ctx); works {
+			return p
+		}
+	}
+	return once
 }
 
 // podFault matches what the API server says when the pod itself refused or dropped the connection. It has the same
@@ -135,6 +151,9 @@ func (p podProxy) roundTrip(ctx context.Context, method, address string, header 
 	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if p.once && method == http.MethodGet {
+		request.Body, request.GetBody = io.NopCloser(strings.NewReader("")), nil
 	}
 	if request.Header = header; header.Get("User-Agent") == "" {
 		header.Set("User-Agent", "canary-step-load")

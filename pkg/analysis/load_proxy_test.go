@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -39,12 +40,14 @@ func rawPod(t *testing.T, answer string, reset bool) net.Listener {
 }
 
 // proxyTo stands in for an API server: Go's reverse proxy over HTTP/2, which puts its transport's errors in a Status.
-func proxyTo(t *testing.T, pod string) podProxy {
+// If strict, something in front of it refuses a GET that may have a body.
+func proxyTo(t *testing.T, pod string, strict bool) podProxy {
 	t.Helper()
-	quiet := log.New(io.Discard, "", 0)
+	quiet, transport := log.New(io.Discard, "", 0), &http.Transport{}
+	t.Cleanup(transport.CloseIdleConnections)
 	proxy := &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: pod}) },
-		Transport: &http.Transport{DisableKeepAlives: true},
+		Transport: transport,
 		ErrorLog:  quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -52,14 +55,17 @@ func proxyTo(t *testing.T, pod string) podProxy {
 		},
 	}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set(auditID, "1"); r.URL.Path != "/version" {
+		if strict && r.ContentLength != 0 {
+			w.WriteHeader(http.StatusBadRequest)
+		} else if w.Header().Set(auditID, "1"); r.URL.Path != "/version" {
 			proxy.ServeHTTP(w, r)
 		}
 	}))
 	server.EnableHTTP2, server.Config.ErrorLog = true, quiet
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return podProxy{base: &url.URL{Scheme: "https", Host: server.Listener.Addr().String(), Path: "/"}, transport: server.Client().Transport, namespace: "shop"}
+	base := &url.URL{Scheme: "https", Host: server.Listener.Addr().String(), Path: "/"}
+	return podProxy{base: base, transport: server.Client().Transport, namespace: "shop"}.sendingOnce(t.Context())
 }
 
 func TestAPodsFaultsAreToldThroughARealProxy(t *testing.T) {
@@ -87,7 +93,7 @@ func TestAPodsFaultsAreToldThroughARealProxy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := rawPod(t, tc.answer, tc.reset)
-			proxy := proxyTo(t, pod.Addr().String())
+			proxy := proxyTo(t, pod.Addr().String(), false)
 			if tc.closed {
 				_ = pod.Close()
 			}
@@ -96,5 +102,31 @@ func TestAPodsFaultsAreToldThroughARealProxy(t *testing.T) {
 				t.Errorf("got %+v, want fate %d with %q", got, tc.want, tc.says)
 			}
 		})
+	}
+}
+
+func TestADroppedRequestIsNotSentAgain(t *testing.T) {
+	request, err := LoadRequest{Path: "/items"}.parse(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Behind the strict proxy the check still works, and shows what it would otherwise miss.
+	for strict, want := range map[bool]int{false: 10, true: 0} {
+		var n atomic.Int32
+		pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if n.Add(1)%4 == 0 {
+				panic(http.ErrAbortHandler)
+			} else if r.ContentLength != 0 {
+				w.WriteHeader(http.StatusBadRequest)
+			}
+		}))
+		t.Cleanup(pod.Close)
+		proxy, fates := proxyTo(t, pod.Listener.Addr().String(), strict), map[fate]int{}
+		for range 40 {
+			fates[proxy.send(t.Context(), "new", loadAddress{"http", "8080"}, request).fate]++
+		}
+		if fates[silent] != want || fates[good] != 40-want {
+			t.Errorf("behind a proxy that is strict: %t, got the fates %v", strict, fates)
+		}
 	}
 }

@@ -102,6 +102,17 @@ func TestLoadCheckCutsASlowCanary(t *testing.T) {
 	r.now(r.Unweighted())
 }
 
+// If the API server sent dropped requests again, about 2% would show, and could not fail.
+func TestLoadCheckCutsACanaryThatDropsConnections(t *testing.T) {
+	r := deploy(t, unscraped(1))
+	r.release("20", env("DROP_RATE", "0.15"))
+	result, err := r.Run(t.Context(), r.command(loadCheck+" --margin 10% --fail-margin 3%")) // With no proxy between, it has HTTP/2.
+	r.must(err)
+	equal(t, "exit", result.Exit, exitFailed)
+	r.says(result, `got no answer \(EOF\)`)
+	r.now(r.Unweighted())
+}
+
 func TestLoadCheckIsRefusedUnderTheFirstRole(t *testing.T) {
 	r := simulate(t, harness.NewFixture(1))
 	r.administer("replace -f", filepath.Join(r.Root, "test/e2e/testdata/first-role.yaml"))
