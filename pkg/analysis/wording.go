@@ -81,6 +81,9 @@ func shortOf(j stats.Judgement, s Subject, periods []Period, lever string) strin
 		}
 		end = p.End
 	}
+	if judged < time.Second {
+		return "it is too early to say how long this needs"
+	}
 	rate, window := j.Canary.Requests/judged.Seconds(), s.Until.Sub(s.Since)
 	total := end.Seconds() + j.Needed/rate
 	needs := fmt.Sprintf("at %s a second this needs about %s", counted(rate, "request"), roughly(total))

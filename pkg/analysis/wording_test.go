@@ -35,4 +35,7 @@ func TestTooFewRequestsAreSaidAsATime(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+	if got := shortOf(j, Subject{}, []Period{periods[0], {End: 10*sec + time.Millisecond}}, "the weight"); got != "it is too early to say how long this needs" {
+		t.Errorf("a moment after the warm-up, got %q", got)
+	}
 }

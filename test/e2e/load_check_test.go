@@ -92,7 +92,7 @@ func TestLoadCheckRollsBackASlowCanaryThatHasNoRoute(t *testing.T) {
 	r := deploy(t, fixture)
 	r.surgeUnscraped("", env("LATENCY", "500ms"))
 	r.says(r.fails(exitFailed, loadCheck), "were much slower", "rolled back")
-	r.now(r.Clean(), r.Done("v1"))
+	r.now(r.Unpinned(), r.Done("v1"))
 }
 
 func TestLoadCheckCutsASlowCanary(t *testing.T) {
