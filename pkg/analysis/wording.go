@@ -81,13 +81,25 @@ func shortOf(j stats.Judgement, s Subject, periods []Period, lever string) strin
 		}
 		end = p.End
 	}
+	if judged < time.Second {
+		return "it is too early to say how long this needs"
+	}
 	rate, window := j.Canary.Requests/judged.Seconds(), s.Until.Sub(s.Since)
 	total := end.Seconds() + j.Needed/rate
 	needs := fmt.Sprintf("at %s a second this needs about %s", counted(rate, "request"), roughly(total))
 	if total <= window.Seconds() && time.Now().Before(s.Until) {
 		return needs
 	}
-	return fmt.Sprintf("%s, and --duration is %s. Raise it or %s, or widen --margin", needs, window.Round(time.Second), lever)
+	return tooLong(needs, window.Round(time.Second), lever)
+}
+
+// tooLong adds to what a comparison needs that --duration is less, and the ways out.
+func tooLong(needs string, duration time.Duration, lever string) string {
+	text := fmt.Sprintf("%s, and --duration is %s. Raise it or %s, widen --margin, or add --on-inconclusive approve", needs, duration, lever)
+	if lever != "--load-rate" {
+		text += "; --load-path in its place needs no traffic"
+	}
+	return text
 }
 
 // roughly says a time as a person would. It takes seconds, since an estimate may overflow a Duration.
