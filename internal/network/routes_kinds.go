@@ -22,7 +22,7 @@ func kindOf(ref record.Route) (router.Kind, error) {
 		return router.Kind{}, fault.Invalid.Errorf("the record of %s is damaged: %w\nSee docs/recovery.md.", ref, err)
 	}
 	kind, err := providers.KindFor(strings.TrimSuffix(ref.Kind+"."+version.Group, "."))
-	if err != nil && ref.Resource != "" {
+	if ref.Resource != "" && (err != nil || kind.ByName && ref.Dialect == route.Script) {
 		return providers.Custom(ref.Kind, version.WithResource(ref.Resource)), nil
 	}
 	kind.Resource.Version = cmp.Or(version.Version, kind.Resource.Version)

@@ -17,7 +17,7 @@ import (
 const longestDeparture = 30 * time.Second
 
 // Departed keeps the Services pinned while the pods that they exclude are terminating and still serve. Unpinned, a
-// Service lists those again, and a proxy with affinity sends their clients back to them until the connections fail.
+// Service lists those again, and some proxies then send them requests until the connections fail.
 // The wait is short, and what cannot be read does not prolong it.
 func Departed() reconcile.Reconciler {
 	began := time.Now()
@@ -26,7 +26,7 @@ func Departed() reconcile.Reconciler {
 			return kube.Move{}, nil
 		}
 		routes, _ := Routes(ctx, snap)
-		if !slices.ContainsFunc(routes, func(r Route) bool { return r.Kind.Pace(r.Object).Affinity }) {
+		if !slices.ContainsFunc(routes, func(r Route) bool { return r.Kind.Pace(r.Object).Lingers }) {
 			return kube.Move{}, nil
 		}
 		longest := longestDeparture
@@ -41,7 +41,7 @@ func Departed() reconcile.Reconciler {
 			pods, _ := workload.ListPods(ctx, snap.View, snap.Ref.Namespace, labels.Set(OwnersSelector(snap, svc.Stable)).String())
 			for _, pod := range pods {
 				if servesWhileTerminating(pod) && !Selects(selectorOf(svc.Stable), pod.GetLabels()) {
-					return reconcile.WaitUntil(began.Add(longest), "pod "+pod.GetName()+" is terminating, and its clients' cookies would lead back to it"), nil
+					return reconcile.WaitUntil(began.Add(longest), "pod "+pod.GetName()+" is terminating, and would get requests again"), nil
 				}
 			}
 		}

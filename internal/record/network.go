@@ -56,8 +56,8 @@ type Route struct {
 	// Settle is the default wait of what serves the route, where that is longer than its kind's.
 	Settle time.Duration `json:"settle,omitzero"`
 	// Sent has every match that the route was given, its last mirror, and whether it was ever sticky or had a
-	// weight beside a match, in case its marker is lost.
-	Sent *route.Traffic `json:"sent,omitzero"`
+	// weight beside a match, in case its marker is lost. omitzero would drop one that is only sticky, by its IsZero.
+	Sent *route.Traffic `json:"sent,omitempty"`
 }
 
 // Remember adds to Sent, for a route whose own rules we edit.

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/canary-step/canary-step/pkg/route"
@@ -15,8 +16,11 @@ func TestOlderBinariesRefuseAWeightWithAMatchOrACookie(t *testing.T) {
 		}
 	}
 	// The route may keep its cookies after the record has let go of them, or is lost.
-	ref := Route{Kind: "HTTPRoute"}
-	ref.Remember(sticky)
+	noted, ref := Route{Kind: "HTTPRoute"}, Route{}
+	noted.Remember(sticky)
+	if stored, err := json.Marshal(noted); err != nil || json.Unmarshal(stored, &ref) != nil {
+		t.Fatalf("the route is stored as %s: %v", stored, err)
+	}
 	if rec := (&Record{Release: &Release{Network: Network{Routes: []Route{ref}}}}); !rec.needsNewestFormat() || rec.Marker().FormatVersion != newestFormat {
 		t.Error("a route that was sticky has format 1")
 	}

@@ -27,8 +27,8 @@ type Kind struct {
 	Writes []string
 	// Optional is true if a Role may leave the kind out, and a release then goes on with a warning.
 	Optional bool
-	// ByName is true if a route takes part only when --route names it, and a script with no kind is then for it. Pipelines
-	// from before the kind was built in rely on both.
+	// ByName is true if a route takes part only when --route names it, and a script then has it as it would a custom kind.
+	// Pipelines from before the kind was built in rely on both.
 	ByName bool
 	// Settle is the default wait between taking traffic off pods and removing them.
 	Settle time.Duration

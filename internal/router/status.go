@@ -15,8 +15,9 @@ type Pace struct {
 	Cloud bool
 	// MaybeCloud is true if it is not known what serves the route.
 	MaybeCloud bool
-	// Affinity is true if a cookie may lead a client to its pod for as long as a Service lists that, even while it terminates.
-	Affinity bool
+	// Lingers is true if requests may reach a terminating pod for as long as a Service lists it, as they do by an
+	// affinity cookie.
+	Lingers bool
 }
 
 // Standing is what a route's parents make of it before it is edited. The zero value means that all is well.

@@ -1,10 +1,14 @@
 package steps_test
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -46,8 +50,9 @@ func TestAnIngressRouteThatIsNotNamedChangesNothing(t *testing.T) {
 				c.SetRole(slices.DeleteFunc(rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.APIGroups, "traefik.io") }))
 			}
 			result := c.Must(0, "scale-batch --replicas 1 --image "+memory.Image("v2"))
-			if c.Traffic("v2") == "" || len(result.Routes)+len(result.Warnings) > 0 {
-				t.Errorf("the canary has %q, with the routes %v and the warnings %q", c.Traffic("v2"), result.Routes, result.Warnings)
+			selector := memory.Get[*corev1.Service](c, memory.Name).Spec.Selector
+			if selector["pod-template-hash"] != "" || len(result.Routes)+len(result.Warnings) > 0 {
+				t.Errorf("the Service selects %v, with the routes %v and the warnings %q", selector, result.Routes, result.Warnings)
 			}
 			if result := c.Must(10, "set-weight --weight 20"); !strings.Contains(result.Message, "--route") {
 				t.Errorf("nothing says how to name it: %s", result.Message)
@@ -55,6 +60,28 @@ func TestAnIngressRouteThatIsNotNamedChangesNothing(t *testing.T) {
 			c.Must(0, "finalize")
 		})
 	}
+}
+
+// The script adds a service with no regard for the route's settings, which the built-in provider would refuse.
+func TestAScriptHasAnIngressRouteAsItWouldACustomKind(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "route.lua")
+	const source = "table.insert(obj.data.spec.routes[1].services, {name = obj.canaryService, port = 80, weight = obj.canaryWeight})\nreturn obj.data"
+	if err := os.WriteFile(script, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	memory.Test(t, memory.App{Route: memory.NoRoute}, func(t *testing.T, c *memory.Cluster) {
+		addIngressRoutes(t, c, traefikRoute("/", ", middlewares: [{name: auth}], sticky: {cookie: {name: pod}}"))
+		c.Must(0, start+" --route ingressroute.traefik.io/"+memory.Name+" --route-script "+script)
+		if text := memory.Get[*corev1.ConfigMap](c, memory.RecordName(memory.Deployment)).Data["record.json"]; !strings.HasPrefix(text, `{"formatVersion":1`) {
+			t.Errorf("the record is %.40s", text)
+		}
+		memory.Edit(c, c.Pods("v2")[0].Name, func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/slow"} })
+		began := time.Now()
+		c.Must(0, "abort")
+		if took := time.Since(began).Round(time.Second); took != 3*time.Second {
+			t.Errorf("the abort took %s, want the settle time of a custom kind", took)
+		}
+	})
 }
 
 func TestAWeightMustNotCostAnIngressRouteItsSettings(t *testing.T) {

@@ -7,14 +7,25 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/canary-step/canary-step/test/memory"
 )
 
+// startStage is start by the command that takes a match too.
+var startStage = strings.Replace(start, "scale-batch", "stage", 1)
+
 func addAffinity(c *memory.Cluster) {
 	memory.Edit(c, memory.Name, func(ingress *networkingv1.Ingress) {
 		ingress.Annotations["nginx.ingress.kubernetes.io/affinity"] = "cookie"
+	})
+}
+
+// publish leaves the trace of a controller that has written the Ingress's address.
+func publish(c *memory.Cluster, manager string) {
+	memory.Edit(c, memory.Name, func(ingress *networkingv1.Ingress) {
+		ingress.ManagedFields = append(ingress.ManagedFields, metav1.ManagedFieldsEntry{Manager: manager, Operation: "Update", Subresource: "status"})
 	})
 }
 
@@ -25,7 +36,7 @@ func TestCopiesMustNotTakeAnotherRoutesRequests(t *testing.T) {
 		admin.Spec.Rules[0].Matches[0].QueryParams = []gatewayv1.HTTPQueryParamMatch{{Name: "admin", Value: "1"}}
 		c.Create(admin)
 		for _, flags := range []string{" --sticky", " --keep-match --header a=b"} {
-			if result := c.Must(10, start+flags); len(result.Writes) > 0 || !strings.Contains(result.Message, "shop/admin") {
+			if result := c.Must(10, startStage+flags); len(result.Writes) > 0 || !strings.Contains(result.Message, "shop/admin") {
 				t.Errorf("%s: %s, after %v", flags, result.Message, result.Writes)
 			}
 		}
@@ -37,12 +48,15 @@ func TestCopiesMustNotTakeAnotherRoutesRequests(t *testing.T) {
 }
 
 // A finalizer keeps the new pod terminating and ready for ever.
-func TestAServiceStaysPinnedWhileACookieCanLeadToATerminatingPod(t *testing.T) {
+func TestAServiceStaysPinnedWhileRequestsCanReachATerminatingPod(t *testing.T) {
 	behindTraefik := func(t *testing.T, c *memory.Cluster) string {
 		addIngressRoutes(t, c, traefikRoute("/", ", sticky: {cookie: {name: pod}}"))
 		return onIngressRoute
 	}
 	withAffinity := func(_ *testing.T, c *memory.Cluster) string { addAffinity(c); return "" }
+	publishedBy := func(manager string) func(*testing.T, *memory.Cluster) string {
+		return func(_ *testing.T, c *memory.Cluster) string { publish(c, manager); return "" }
+	}
 	for name, test := range map[string]struct {
 		prepare func(*testing.T, *memory.Cluster) string
 		flags   string
@@ -52,7 +66,8 @@ func TestAServiceStaysPinnedWhileACookieCanLeadToATerminatingPod(t *testing.T) {
 		"an IngressRoute": {behindTraefik, "", 30 * time.Second},
 		"a short timeout": {withAffinity, " --timeout 20s", 5 * time.Second},
 		"forced":          {withAffinity, " --force", 0},
-		"no affinity":     {func(*testing.T, *memory.Cluster) string { return "" }, "", 0},
+		"no affinity":     {publishedBy("nginx-ingress-controller"), "", 0},
+		"Traefik's nginx": {publishedBy("traefik"), "", 30 * time.Second},
 	} {
 		memory.Test(t, memory.App{Route: memory.Ingress}, func(t *testing.T, c *memory.Cluster) {
 			c.Must(0, start+test.prepare(t, c))
@@ -86,7 +101,7 @@ func TestABinaryOfFormat1RefusesTheNewEditsToTheEnd(t *testing.T) {
 		}
 	}
 	check := func(t *testing.T, c *memory.Cluster, flags, want string) {
-		c.Must(0, start+flags)
+		c.Must(0, startStage+flags)
 		formats(t, c, "after"+flags, want)
 		c.Start("reject", memory.Fault{At: memory.Nth(1), Do: memory.KillAfter}).Wait()
 		formats(t, c, "after"+flags+" and half a reject", want)

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/canary-step/canary-step/test/harness"
 	"github.com/canary-step/canary-step/test/load"
@@ -94,4 +96,21 @@ func TestIngressRouteIsPromotedInSurgeStyle(t *testing.T) {
 	r.now(r.Done("v2"), r.Unpinned(), r.NoTrace())
 	restored()
 	r.lostNothing(run)
+}
+
+// The lab's Traefik publishes no address, so the test writes one under its name.
+func TestTerminatingPodsGetNoRequestsFromTraefiksNginxProvider(t *testing.T) {
+	r := deploy(t, harness.NewFixture(1).Behind(harness.NginxIngress()))
+	_, err := r.Kube.NetworkingV1().Ingresses(r.Namespace).Patch(t.Context(), name, types.MergePatchType,
+		[]byte(`{"status":{"loadBalancer":{"ingress":[{"ip":"127.0.0.1"}]}}}`), metav1.PatchOptions{FieldManager: "traefik"}, "status")
+	r.must(err)
+	run := r.loadOn(r.Request(harness.Path))
+	r.step("stage --style surge --replicas 1 --weight 100" + image("v2"))
+	r.must(r.SyncIngress(t.Context()))
+	r.sees(run, "v2")
+	switched := run.Snapshot()
+	equal(t, "phase", r.step("finalize").Phase, "succeeded")
+	r.now(r.Done("v2"), r.Unpinned(), r.NoTrace())
+	r.must(r.SyncIngress(t.Context()))
+	equal(t, "answers from the old pod after the switch", r.lostNothing(run).Since(switched).Versions["v1"], 0)
 }

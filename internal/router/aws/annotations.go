@@ -22,6 +22,8 @@ const (
 	actionsKey    = prefix + "actions."
 	conditionsKey = prefix + "conditions."
 	transformsKey = prefix + "transforms."
+	// maxActionName is what is left of the 63 characters that a key may have after its prefix.
+	maxActionName = 63 - len("actions.")
 	// byAnnotation is the port name that makes a backend's name that of an action.
 	byAnnotation = "use-annotation"
 	// stickySeconds is a day, as on other routes.

@@ -135,6 +135,8 @@ func check(obj *unstructured.Unstructured, paths []object, s router.Split, t rou
 		return fault.Invalid.Errorf("a load balancer cannot mirror requests\nUse a weight or a match.")
 	case isDefault(obj, s.Stable):
 		return fault.Invalid.Errorf("Service %s is the default backend, which is not split\nGive it a path instead.", s.Stable)
+	case len(s.Stable) > maxActionName:
+		return fault.Invalid.Errorf("the name of Service %s is too long for the annotation of its action\nUse a Service whose name has at most %d characters.", s.Stable, maxActionName)
 	case len(paths) == 0:
 		return fault.Invalid.Errorf("no path names Service %s\nAdd one, or name the right Ingress with --route.", s.Stable)
 	case obj.GetAnnotations()[actionsKey+s.Stable] != "" || len(pathsTo(obj, s.Stable, true)) > 0:

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/router"
@@ -79,6 +80,17 @@ func TestRefusals(t *testing.T) {
 	} {
 		if _, err := (Editor{}).Apply(c.obj, routertest.WebSplit(), routertest.Spelt(c.match)); fault.Of(err) != fault.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestTheActionsKeyIsAlwaysValid(t *testing.T) {
+	for length, fits := range map[int]bool{55: true, 56: false} {
+		split := router.Split{Namespace: "shop", Stable: strings.Repeat("a", length), Canary: "a-canary"}
+		obj := ingressOf(nil, path("/", "Prefix", split.Stable, object{"name": "http"}))
+		_, err := Editor{}.Apply(obj, split, router.Traffic{Weight: 20})
+		if valid := len(validation.IsQualifiedName(actionsKey+split.Stable)) == 0; valid != fits || (err == nil) != fits {
+			t.Errorf("a name of %d characters gives %v", length, err)
 		}
 	}
 }

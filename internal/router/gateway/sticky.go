@@ -94,6 +94,10 @@ func withCookies(p pair, rules, owners []object, t router.Traffic) ([]object, er
 			return nil, fault.Invalid.Errorf("spec.rules[%d] also sends to other backends, between which a browser would still flip\n"+
 				"Give Service %s a rule of its own, or leave out --sticky.", i, p.Stable)
 		}
+		if rule["sessionPersistence"] != nil {
+			return nil, fault.Invalid.Errorf("spec.rules[%d] has sessionPersistence, which its copies would not share with it\n"+
+				"Leave out --sticky: the rule keeps its sessions already.", i)
+		}
 		for _, cookie := range edit.CookieRules(p.Split, t) {
 			made, err := cookieRule(p, rule, cookie)
 			if err != nil {

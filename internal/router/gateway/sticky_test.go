@@ -29,6 +29,7 @@ func TestStickyRefusals(t *testing.T) {
 	}{
 		"other backends":    {routeOf(ruleTo(prefix("/"), ref("web", 1), ref("old", 1))), sticky()},
 		"Cookie header":     {routeOf(ruleTo(with(prefix("/"), "headers", routertest.List(exact("cookie", "a=b"))), ref("web", 1))), sticky()},
+		"keeps its session": {routeOf(with(web("/"), "sessionPersistence", object{"sessionName": "id"})), sticky()},
 		"no room":           {routeOf(ruleTo(prefix("/"), with(ref("web", 1), "filters", headers))), sticky()},
 		"need 20 rules":     {routeOf(web("/a"), web("/b"), web("/c"), web("/d"), web("/e")), sticky()},
 		"outrank the match": {routeOf(web("/")), sticky(routertest.Spelt("query-param beta=1").Matches...)},

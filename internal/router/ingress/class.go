@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/canary-step/canary-step/internal/router"
@@ -49,6 +50,12 @@ func DialectOf(obj *unstructured.Unstructured, controller string) (dialect route
 	default:
 		return "", fmt.Sprintf("no dialect is known for its class %q", class)
 	}
+}
+
+// servedByTraefik reports whether Traefik has published the Ingress's address. Nothing else tells it from ingress-nginx,
+// whose class it takes. Before 3.7.5 it sends any request of such an Ingress to terminating pods too.
+func servedByTraefik(obj *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "traefik" })
 }
 
 // hasTrace looks at annotation keys, finalizers, field managers and the load balancer's host names.

@@ -143,6 +143,6 @@ func (ingressRouter) Pace(kind router.Kind, obj *unstructured.Unstructured) rout
 	editor, known := kind.Editor.(annotated)
 	return router.Pace{
 		Settle: kind.Settle, Cloud: known && editor.dialect != Nginx, MaybeCloud: !known,
-		Affinity: editor.dialect == Nginx && obj != nil && hasAffinity(obj),
+		Lingers: editor.dialect == Nginx && obj != nil && (hasAffinity(obj) || servedByTraefik(obj)),
 	}
 }

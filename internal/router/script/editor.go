@@ -23,7 +23,7 @@ func Scripted(k router.Kind, source string) (router.Kind, error) {
 		return router.Kind{}, fault.Invalid.Errorf("the script has %d bytes, and the release record takes %d\nShorten it.", len(source), scriptLimit)
 	}
 	if k.ByName {
-		k.Editor = nil // The script may know ways to the Service that the Editor does not.
+		k = Custom(k.Name, k.Resource) // The script may know ways to the Service that the Editor does not.
 	}
 	reporter, _ := k.Router.(router.Reporter)
 	k.Editor = scripted{source: source, builtIn: k.Editor, copyOf: k.Copy, reporter: reporter}

@@ -17,13 +17,13 @@ type traefikRouter struct{ router.InPlace }
 var _ router.Pacer = traefikRouter{}
 
 func (traefikRouter) Pace(k router.Kind, obj *kube.Object) router.Pace {
-	return router.Pace{Settle: k.Settle, Affinity: obj != nil && hasAffinity(obj)}
+	return router.Pace{Settle: k.Settle, Lingers: obj != nil && hasAffinity(obj)}
 }
 
 // Validate checks the traffic against the other IngressRoutes, since Traefik makes one configuration of them all.
 func (traefikRouter) Validate(ctx context.Context, s router.Scope, r router.Route, t router.Traffic) error {
 	served := s.Served(r)
-	if len(served) == 0 || r.Dialect == router.Script {
+	if len(served) == 0 {
 		return nil
 	}
 	s.Warn(r.Kind.Caveats(r.Object, t)...)
