@@ -73,7 +73,7 @@ func (d *routeDiscovery) admitAll(ctx context.Context) error {
 		}
 	}
 	for _, r := range d.found {
-		if len(d.scope.Served(r)) == 0 {
+		if !d.pointsAtServices(r) {
 			continue
 		}
 		switch admission, err := r.Kind.Router.Admit(ctx, d.scope, r); {
@@ -94,6 +94,15 @@ func (d *routeDiscovery) admitAll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// pointsAtServices also reads a route in the dialect that was asked for, which may know other ways to a Service.
+func (d *routeDiscovery) pointsAtServices(r Route) bool {
+	asked := r
+	if kind, err := r.Kind.WithDialect(d.scope.Dialect); err == nil && r.Dialect == "" {
+		asked.Kind = kind
+	}
+	return len(d.scope.Served(r))+len(d.scope.Served(asked)) > 0
 }
 
 // routes reports whether a route that is moved points at a Service.

@@ -78,7 +78,7 @@ func TestAWSRefusesTheOwnersOwnSplit(t *testing.T) {
 			ingress.Annotations[awsPrefix+"actions."+memory.Name] = `{"type":"forward","forwardConfig":{"targetGroups":[` +
 				`{"serviceName":"echoserver","servicePort":80,"weight":100},{"serviceName":"echoserver-canary","servicePort":80,"weight":0}]}}`
 		})
-		if result := c.Must(10, startOnAWS); len(result.Writes) > 0 {
+		if result := c.Must(10, startOnAWS); len(result.Writes) > 0 || !strings.Contains(result.Message, "an action of your own") {
 			t.Errorf("%s, after %v", result.Message, result.Writes)
 		}
 	})
