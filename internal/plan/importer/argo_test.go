@@ -57,6 +57,7 @@ func TestArgoExample(t *testing.T) {
 }
 
 func TestArgoSteps(t *testing.T) {
+	const pingPong = "canary: {pingPong: {pingService: a, pongService: b}, trafficRouting: {alb: {ingress: i}}, "
 	check(t, []translation{
 		{name: "no routing", file: steps("{setWeight: 20}, {pause: {}}, {setWeight: 60}, {pause: {duration: '90'}}, {pause: {duration: 1h}}, {pause: {}}"),
 			want: "steps: [{replicas: 20%, approve: true}, {replicas: 60%, pause: 1m30s}, {pause: 1h, approve: true}]"},
@@ -80,6 +81,11 @@ func TestArgoSteps(t *testing.T) {
   analyses: [{templateName: t, args: [{name: hash, value: "{{templates.b.podTemplateHash}}"}]}]}}`) +
 			template("t", "metrics: [{name: m, interval: 1m, "+condition+prometheus(`e{h="{{args.hash}}"}`)+"}]"),
 			want: `steps.0.verify.minDuration: 5m, ` + theCheck + `.query: 'e{h="<<.StableRevision>>"}'`},
+		{name: "an endless experiment's analysis", file: steps("{experiment: {templates: [{name: c, specRef: canary}], analyses: [{templateName: t}]}}") +
+			template("t", "metrics: [{name: m, interval: 1m, "+condition+prometheus("e")+"}]"),
+			want: "steps.0.replicas: 1, steps.0.traffic: null, steps.0.approve: true, steps.0.watch.checks.0.query: e, " + theCheck + ".query: e"},
+		{name: "Services that take turns", file: rollout(pingPong+"steps: [{setWeight: 5}]}") + "status: {canary: {stablePingPong: pong}}", noted: "routes at b alone", want: "service: b"},
+		{name: "a query of such a Service", file: analysed(strings.TrimPrefix(pingPong, "canary: {"), condition+prometheus(`e{service="a"}`)), refused: "the Service a"},
 		{name: "falling", file: steps("{setWeight: 50}, {setWeight: 10}"), refused: `steps\[1\].setWeight: the weight falls`},
 		{name: "plugin", file: steps("{plugin: {name: p}}"), refused: "step plugin"},
 		{name: "empty pause", file: steps("{setWeight: 5}, {pause: }"), refused: "no value"},
@@ -90,6 +96,8 @@ func TestArgoSteps(t *testing.T) {
 		{name: "blue-green with analyses", file: rollout("blueGreen: {activeService: web, previewReplicaCount: 1, autoPromotionSeconds: 30, prePromotionAnalysis: {"+useT+
 			"}, postPromotionAnalysis: {"+useT+"}}") + template("t", "metrics: [{name: m, count: 4, interval: 1m, "+condition+prometheus("e")+"}]"),
 			want: "steps.0.replicas: 1, steps.0.pause: 30s, " + theCheck + ".query: e, bake.duration: 3m, bake.checks.0.query: e"},
+		{name: "late data after the promotion", file: rollout("blueGreen: {activeService: web, postPromotionAnalysis: {"+useT+"}}") +
+			template("t", "metrics: [{name: m, "+condition+"provider: {cloudWatch: {metricDataQueries: [{id: a, expression: b}]}}}]"), want: "verify: {duration: 26m}"},
 		{name: "a Job after the promotion", file: rollout("blueGreen: {activeService: web, postPromotionAnalysis: {"+useT+"}}") + template("t", "metrics: [{name: m, "+aJob+"}]"),
 			refused: "postPromotionAnalysis: .*Job"},
 	})
@@ -108,6 +116,17 @@ func TestArgoAnalyses(t *testing.T) {
 		{name: "a streak", file: analysed("", "interval: 1m, failureLimit: -1, consecutiveSuccessLimit: 3, "+up), noted: "no failure",
 			want: "steps.0.verify.minDuration: 2m, " + theCheck + ".failureLimit: null"},
 		{name: "background with no wait", file: background("{setWeight: 10}", up), want: theCheck + ".query: up, watch: null"},
+		{name: "background failures are shared out", file: background("{setWeight: 10}, {pause: {}}, {setWeight: 20}, {pause: {duration: 60}}", "failureLimit: 4, "+up), noted: "shared out",
+			want: "steps.0.watch.checks.0.failureLimit: 2, steps.1.watch: null, watch.checks.0.failureLimit: 1, steps.2.verify.checks.0.failureLimit: 1"},
+		{name: "both conditions in the background", file: background("{setWeight: 10}, {pause: {}}", "failureCondition: result > 2, "+up), want: "watch.onInconclusive: approve"},
+		{name: "a Job with a count", noted: "runs are 3", file: analysed("", "count: 4, interval: 1m, failureLimit: 1, "+strings.Replace(aJob, "{template", "{activeDeadlineSeconds: 60, template", 1)),
+			want: theCheck + ".job.spec: {completions: 3, activeDeadlineSeconds: 180, template: {spec: {activeDeadlineSeconds: 60, containers: [{name: c, image: i}]}}}"},
+		{name: "a parallel Job with a count", file: analysed("", "count: 2, interval: 1m, "+strings.Replace(aJob, "{template", "{parallelism: 2, template", 1)), refused: "cannot be repeated"},
+		{name: "a secret in a Job", file: analysed("", strings.Replace(aJob, "image: i", `image: i, args: ["{{args.key}}"]`, 1)), refused: `Secret \(s.k\)`},
+		{name: "a revision in a condition", file: analysed("", `failureCondition: 'result.bad == "{{args.hash}}"', provider: {web: {url: "http://q"}}`), refused: "cannot hold a revision"},
+		{name: "a period that is seen five times", file: analysed("", "count: 20, interval: 1m, failureLimit: 9, "+condition+`provider: {datadog: {aggregator: max, query: "sum:e{*}"}}`),
+			noted: "counts as 5", want: theCheck + ".failureLimit: 1"},
+		{name: "extremes of two queries", file: analysed("", condition+`provider: {datadog: {aggregator: max, queries: {a: "sum:a{*}", b: "sum:b{*}"}, formula: a + b}}`), refused: "several queries"},
 		{name: "a background Job", file: background("{setWeight: 10}, {pause: {}}, {setWeight: 20}", aJob), noted: "after each step",
 			want: theCheck + ".job.kind: Job, steps.1.verify.checks.0.job.kind: Job, watch: null"},
 		{name: "nested and dry", file: steps("{setWeight: 1}, {analysis: {"+useT+", dryRun: [{metricName: ^dry}]}}") +
@@ -140,6 +159,25 @@ func TestArgoAnalyses(t *testing.T) {
 	})
 }
 
+// With no SINCE, New Relic reads an hour. A limit on an hour's total would let far more through in a minute.
+func TestArgoTotalsNeedSince(t *testing.T) {
+	var cases []translation
+	for selected, refused := range map[string]string{
+		"count(*)":                                    "no SINCE",
+		"filter(count(*), WHERE code = 5)":            "no SINCE",
+		"sum(errors) / 100":                           "no SINCE",
+		"average(duration), uniqueCount(u)":           "no SINCE",
+		"sum(a) / count(*), count(*)":                 "no SINCE",
+		"average(duration)":                           "",
+		"rate(count(*), 1 minute)":                    "",
+		"percentage(count(*), WHERE e = 1)":           "",
+		"filter(count(*), WHERE code = 5) / count(*)": "",
+	} {
+		cases = append(cases, translation{name: selected, refused: refused, file: analysed("", condition+`provider: {newRelic: {query: "SELECT `+selected+` FROM E"}}`)})
+	}
+	check(t, cases)
+}
+
 func TestArgoQueriesSelectTheSamePods(t *testing.T) {
 	const labelled = routed + "canaryMetadata: {labels: {role: web-next}}, "
 	var cases []translation
@@ -148,7 +186,7 @@ func TestArgoQueriesSelectTheSamePods(t *testing.T) {
 		{"", `pod=~"web-{{args.hash}}-.*", destination_workload="web"`, `pod=~"web-<<.CanaryRevision>>-.*", destination_workload="web"`, ""},
 		{routed, `service="shop-web-next-80@kubernetes"`, `service="shop-<<.CanaryService>>-80@kubernetes"`, ""},
 		{routed, `track="web-next"`, "", "tests track"},
-		{"canaryService: web-next, ", `service="web-next"`, "", "no Service of their own"},
+		{"canaryService: web-next, ", `service="web-next"`, "", "will not select the same pods"},
 		{labelled, `role="web-next", app="web"`, `role="web-next", app="web"`, ""},
 		{labelled, `pod=~"web-{{args.hash}}-.*"`, `pod=~"<<.CanaryPods>>"`, ""},
 		{labelled, `destination_workload="web"`, `destination_workload=~"web-canary|web"`, ""},

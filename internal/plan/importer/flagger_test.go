@@ -25,10 +25,10 @@ func measured(provider, query string) string {
 func TestFlaggerExample(t *testing.T) {
 	check(t, []translation{{file: example(t, "canary.yaml"), noted: `in.yaml:29: spec.analysis.webhooks\[1\]: this gate waits for canary-step approve`, want: `
 		workload: deployment/web, namespace: shop, service: web, steps.0.replicas: 1, steps.0.traffic: isolate,
-		steps.0.verify.checks: [{name: smoke, webhook: "http://loadtester.ci/", webhookTimeout: 30s, failureLimit: 2,
+		steps.0.verify.checks: [{name: smoke, webhook: "http://loadtester.ci/", webhookTimeout: 30s,
 			webhookBody: '{"name":"web","namespace":"shop","phase":"Progressing","metadata":{"cmd":"curl -f http://web-canary.shop/healthz","type":"bash"}}'}],
-		steps.1: {weight: 20, verify: true}, steps.2: {weight: 40, verify: true}, steps.3: {weight: 60, verify: true, approve: true}, steps.4: null,
-		verify.minDuration: 1m, verify.interval: 1m, verify.checks.0.min: 99, verify.checks.0.failureLimit: 2,
+		steps.1: {weight: 20, verify: true}, steps.2: {weight: 40, verify: true}, steps.3: {weight: 60, verify: true, approve: true, watch: true}, steps.4: null,
+		verify.minDuration: 1m, verify.interval: 1m, verify.checks.0.min: 99, verify.checks.0.failureLimit: null,
 		verify.checks.1.query: 'max(queue_length{namespace="shop", pod=~"<<.CanaryPods>>"})', verify.checks.1.max: 100`}})
 }
 
@@ -44,7 +44,16 @@ func TestFlaggerSteps(t *testing.T) {
 			want: "steps: [{replicas: 100%, traffic: isolate, verify: true, approve: true}, {weight: 100}]"},
 		{name: "with no router", file: canary("kubernetes", "stepWeight: 10"), want: "verify.minDuration: 10m, steps: [{replicas: 100%, traffic: isolate, verify: true}]"},
 		{name: "a gate before each weight", file: canary("istio", hook("confirm-traffic-increase")+"stepWeights: [5, 50]"), noted: "approve",
-			want: "steps: [{replicas: 1, traffic: isolate, approve: true}, {weight: 5, verify: true, approve: true}, {weight: 50, verify: true}]"},
+			want: "steps: [{replicas: 1, traffic: isolate, approve: true}, {weight: 5, verify: true, approve: true}, {weight: 50, verify: true, approve: true}]"},
+		{name: "each gate is an approval", noted: `webhooks\[2\]: this gate`, file: canary("istio", `stepWeights: [5], webhooks: [{name: l, url: "http://l"},
+  {type: confirm-promotion}, {type: confirm-promotion}]`), want: "steps: [{weight: 5, traffic: isolate, verify: true, approve: true, watch: true}, {approve: true, watch: true}]"},
+		{name: "no weight to confirm", file: canary("kubernetes", hook("confirm-traffic-increase")+"iterations: 1"), noted: "does not call it", want: "steps.0.approve: null, steps.1: null"},
+		{name: "a gate with no analysis", file: canary("istio", hook("confirm-rollout")) + "  skipAnalysis: true", want: "steps: [{replicas: 1, traffic: isolate, approve: true}]"},
+		{name: "tests in order", file: canary("istio", `stepWeights: [5], webhooks: [{name: a, type: pre-rollout, url: "http://h"}, {name: b, type: pre-rollout, url: "http://h"}]`),
+			want: "steps.0.verify.checks.0.name: a, steps.0.verify.checks.1: null, steps.1.verify.checks.0.name: b, steps.2.weight: 5"},
+		{name: "a test of the workload", file: canary("istio", `stepWeight: 50, webhooks: [{url: "http://h", metadata: {cmd: "kubectl exec deploy/web -- check"}}]`), refused: "cmd: this names the workload"},
+		{name: "a test of its label", file: canary("istio", `stepWeight: 50, webhooks: [{url: "http://h", metadata: {cmd: "kubectl logs -l app=web"}}]`), refused: "cmd: this names the workload"},
+		{name: "a test of another workload", file: canary("istio", `stepWeight: 50, webhooks: [{url: "http://h", metadata: {cmd: "kubectl exec deploy/web-tests -- check"}}]`)},
 		{name: "a gate at the start", file: canary("istio", hook("confirm-rollout")+"iterations: 1"), want: "steps.0: {replicas: 1, traffic: isolate, approve: true}, steps.1.traffic: isolate"},
 		{name: "a load test", file: canary("istio", hook("rollout")+"stepWeight: 50"), want: `verify.checks.0.webhook: "http://h", verify.checks.0.failureLimit: null`},
 		{name: "an event", file: canary("istio", hook("event")+"stepWeight: 50"), noted: "--notify"},
@@ -68,7 +77,7 @@ func TestFlaggerMetrics(t *testing.T) {
 				`100 * (sum(rate(`+istio+`, response_code!~"5.*"}[1m])) or vector(0))`+"\n/ sum(rate("+istio+"}[1m]))")},
 		{name: "duration", file: builtIn("gatewayapi:v1", "request-duration"), want: `verify.checks.0.max: 90, verify.checks.0.query: '1000 * histogram_quantile(0.99, sum by (le) ` +
 			`(rate(http_request_duration_seconds_bucket{kubernetes_namespace="shop", kubernetes_pod_name=~"<<.CanaryPods>>"}[1m])))'`},
-		{name: "Flagger's own objects", file: builtIn("gloo", "request-duration"), refused: "only Flagger makes"},
+		{name: "Flagger's own objects", file: builtIn("gloo", "request-duration"), refused: "of gloo cannot be carried over"},
 		{name: "no query", file: builtIn("istio", "errors"), refused: "no query"},
 		{name: "Datadog", file: measured("type: datadog, address: 'https://api.datadoghq.eu'", "sum:web.errors{destination_workload:{{ target }},env:{{ variables.v }}}"),
 			want: `verify.checks: [{name: m, source: datadog/api.datadoghq.eu, sourceBucket: 2m, query: "sum:web.errors{destination_workload:web-canary,env:x}", max: 5}]`},
@@ -87,6 +96,35 @@ func TestFlaggerMetrics(t *testing.T) {
 		cases = append(cases, translation{name: provider, file: builtIn(provider, "request-success-rate"), want: "verify.checks.0.min: 90"})
 	}
 	check(t, cases)
+}
+
+// Flagger counts failures over the whole release. The plan's counts must not allow more between them.
+func TestFlaggerThresholdIsSharedOut(t *testing.T) {
+	const (
+		before = `{name: b, type: pre-rollout, url: "http://h"}`
+		during = `{name: d, url: "http://h"}`
+	)
+	limit := func(at string, n any) string { return fmt.Sprintf("%sverify.checks.0.failureLimit: %v, ", at, n) }
+	check(t, []translation{
+		{name: "one count", file: canary("istio", "threshold: 5, stepWeights: [5], webhooks: ["+during+"]"), want: limit("", 4) + "steps.0.verify: true"},
+		{name: "evenly", file: canary("istio", "threshold: 5, stepWeights: [5, 50], webhooks: ["+during+"]"), noted: "shared out", want: limit("", 2) + "steps.0.verify: true"},
+		{name: "a watch counts", file: canary("istio", "threshold: 5, stepWeights: [5], webhooks: ["+during+", {type: confirm-promotion}]"), want: limit("", 2)},
+		{name: "the rest at first", file: canary("istio", "threshold: 5, stepWeight: 20, webhooks: ["+before+", "+during+"]"),
+			want: limit("steps.0.", 2) + limit("steps.1.", 2) + limit("", "null") + "steps.2.verify: true"},
+		{name: "a period that is seen twice", file: strings.Replace(measured("type: datadog", "sum:e{*}"), "stepWeights", "threshold: 6, stepWeights", 1),
+			noted: "counts as 2", want: limit("", 2)},
+	})
+}
+
+// The label that Flagger changes need not be the workload's name.
+func TestFlaggerQueriesByTheWorkloadsLabel(t *testing.T) {
+	const workload = "\n---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: shop}}}}"
+	query := func(app string) string { return measured("type: prometheus, address: 'http://p'", `e{app="`+app+`"}`) }
+	check(t, []translation{
+		{name: "not known", file: query("shop"), refused: "workload's manifest"},
+		{name: "its own", file: query("shop") + workload, refused: "workload's label"},
+		{name: "another's", file: query("db") + workload, want: `verify.checks.0.query: 'e{app="db"}'`},
+	})
 }
 
 // To Flagger the target is the canary. Left as they are, these would judge the stable pods.

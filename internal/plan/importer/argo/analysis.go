@@ -107,20 +107,24 @@ func (a *run) metric(doc yamldoc.Doc) metric {
 
 // noteLimits names where a verification counts otherwise than an AnalysisRun.
 func (a *run) noteLimits(doc yamldoc.Doc, m *metric, count int) {
-	switch {
-	case m.Job != nil && a.background:
-		a.Notef(doc, "the Job runs once after each step that moves pods or traffic, and must not fail")
-	case m.Job != nil && (count > 1 || m.FailureLimit > 0):
-		a.Notef(doc, "the Job runs once, and must not fail")
-	case a.background && m.FailureLimit > 0:
-		a.Notef(doc.Get("failureLimit"), "failures are counted for each wait and verification, and not over the whole release")
-	}
 	if m.Job != nil {
+		runs := max(count-m.FailureLimit, 1) // If that many succeed, the rest cannot exceed the limit.
+		if a.background {
+			a.Notef(doc, "the Job runs after each step that moves pods or traffic, and not during a wait")
+		}
+		if count > 1 || m.FailureLimit > 0 || count == 0 && m.interval > 0 {
+			a.Notef(doc, "the Job's runs are %d, with no interval, and none may fail", runs)
+		}
+		repeatJob(a, doc, m, runs)
 		m.interval, m.span = 0, max(a.lasts-m.delay, 0)
 	}
 	if m.Job != nil || m.ProbeURL != "" {
 		m.SuccessCondition, m.FailureCondition, m.FailureLimit = "", "", 0
 	}
+	if a.background && m.FailureLimit > 0 {
+		a.Notef(doc.Get("failureLimit"), "failures are counted for each wait and verification, so these are shared out among them")
+	}
+	m.Overlap(a.Reader, doc.Get("failureLimit"), m.window, m.interval)
 	if m.asks = m.SuccessCondition != "" && m.FailureCondition != ""; m.asks {
 		a.Notef(cmp.Or(doc.Get("inconclusiveLimit"), doc.Get("failureCondition")),
 			"results that meet neither condition wait for a person only if they are the last, or make up half of a verification")

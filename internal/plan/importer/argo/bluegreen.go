@@ -25,7 +25,7 @@ func translateBlueGreen(ro *rollout, doc yamldoc.Doc) {
 	} else {
 		list.pause(ro.Duration(doc.Get("autoPromotionSeconds")))
 	}
-	ro.plan.Steps = list.finish(nil)
+	list.finish(&ro.plan, nil)
 
 	post := doc.Get("postPromotionAnalysis")
 	if metrics := readAnalysis(ro, post, false); len(metrics) > 0 {

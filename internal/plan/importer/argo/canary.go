@@ -44,8 +44,7 @@ func translateCanary(ro *rollout, doc yamldoc.Doc) {
 	if len(c.steps) == 0 {
 		c.move(translate.Step{Replicas: translate.Amount{Pods: 1}})
 	}
-	ro.plan.Steps = c.finish(background)
-	ro.plan.Watch = watch(background, ro.plan.Steps)
+	c.finish(&ro.plan, background)
 	ro.plan.Sticky = ro.plan.Sticky && c.weight > 0
 }
 

@@ -31,7 +31,11 @@ func runExperiment(c *canary, doc yamldoc.Doc) {
 	}
 	if weight > 0 {
 		c.setWeight(doc, min(c.weight+weight, 100))
+		c.Notef(doc, "the weight stays at %d%% after the experiment", c.weight)
 		c.apply()
+	} else if !c.routed && len(c.steps) == 0 { // The Service selects an experiment's pods.
+		c.most.Pods = 1
+		c.move(translate.Step{Replicas: translate.Amount{Pods: 1}})
 	}
 	c.start(doc)
 
@@ -46,7 +50,7 @@ func runExperiment(c *canary, doc yamldoc.Doc) {
 	}
 	switch c.verify(metrics); {
 	case duration == 0 && !required: // It runs until someone ends it.
-		c.approve()
+		c.approve(metrics...)
 	case len(metrics) == 0:
 		c.pause(duration)
 	}

@@ -25,12 +25,19 @@ var (
 func readDatadog(a *run, doc yamldoc.Doc, m *metric) {
 	a.Only(doc, "interval query queries formula apiVersion aggregator secretRef requestTimeout")
 	a.Notef(doc, "every point is judged, and the site and keys come from DD_SITE, DD_API_KEY and DD_APP_KEY")
-	m.Source = "datadog"
+	m.Source, m.window = "datadog", cmp.Or(a.Duration(doc.Get("interval")), usualWindow)
+	queries := doc.Get("queries")
 	one := func(at yamldoc.Doc) string { return a.rewrite(at, a.Text(at), false) }
 	switch aggregator := doc.Get("aggregator"); a.Text(aggregator) {
-	case "", "last", "avg", "mean", "min", "max", "percentile":
+	case "", "last":
+		m.window = time.Minute
+	case "avg", "mean":
+	case "min", "max", "percentile":
+		if len(queries.Keys()) > 1 { // Each query's extreme may be of another time.
+			a.Failf(aggregator, "this aggregator cannot be carried over for several queries\nUse last, avg or sum.")
+		}
 	case "sum":
-		window, plain := cmp.Or(a.Duration(doc.Get("interval")), usualWindow), one
+		window, plain := m.window, one
 		m.SourceBucket = translate.Bucket(a.Reader, cmp.Or(doc.Get("interval"), doc), window)
 		one = func(at yamldoc.Doc) string {
 			if !summable.MatchString(a.Text(at)) {
@@ -41,7 +48,6 @@ func readDatadog(a *run, doc yamldoc.Doc, m *metric) {
 	default:
 		a.Failf(aggregator, "this aggregator cannot be carried over\nUse last, avg, min, max or sum.")
 	}
-	queries := doc.Get("queries")
 	switch formula := a.Text(doc.Get("formula")); {
 	case len(queries.Keys()) == 0:
 		m.Query = one(a.Need(doc, "query"))
@@ -75,11 +81,26 @@ func readNewRelic(a *run, doc yamldoc.Doc, m *metric) {
 		m.SourceBucket = translate.Bucket(a.Reader, at, translate.Times(n, unit[strings.ToLower(parts[2])]))
 		return ""
 	}), false)
-	if m.SourceBucket == 0 {
-		a.Notef(at, "with no SINCE this read the last hour, and now reads each minute of the step: scale any limit on a count or a sum")
+	if m.window = cmp.Or(time.Duration(m.SourceBucket), time.Hour); m.SourceBucket == 0 {
+		if growsWithTime(m.Query) {
+			a.Failf(at, "with no SINCE this counts over the last hour, and the same limit would be weaker for a minute of a step\nAdd one, such as SINCE 5 minutes ago.")
+		}
+		a.Notef(at, "with no SINCE this read the last hour, and now reads each minute of the step")
 	} else {
 		a.Notef(at, "SINCE becomes periods of %s within the step, so a verdict can take %s", m.SourceBucket, translate.Duration(m.FirstData()))
 	}
+}
+
+var (
+	quoted = regexp.MustCompile(`'(?:\\.|[^'\\])*'`)
+	total  = regexp.MustCompile(`(?i)\b(count|sum|uniqueCount)\s*\(`)
+	// ratio is a total that is set against the time or another total.
+	ratio = regexp.MustCompile(`(?i)\b(percentage|rate)\s*\(\s*\w+\s*\(|\b\w+\s*\([^,]*(,\s*WHERE\b[^,]*)?\)\s*/\s*\(*\s*(filter\s*\(\s*)?\w+\s*\(`)
+)
+
+// growsWithTime reports whether NRQL selects a total.
+func growsWithTime(query string) bool {
+	return total.MatchString(ratio.ReplaceAllString(quoted.ReplaceAllString(query, "''"), ""))
 }
 
 func readCloudWatch(a *run, doc yamldoc.Doc, m *metric) {
@@ -92,7 +113,7 @@ func readCloudWatch(a *run, doc yamldoc.Doc, m *metric) {
 		query, _ := value.(object)
 		stat, _ := query["metricStat"].(object)
 		for _, owner := range []object{query, stat} {
-			if text, quoted := owner["period"].(string); quoted {
+			if text, isText := owner["period"].(string); isText {
 				owner["period"] = json.Number(text)
 			}
 		}
@@ -106,5 +127,6 @@ func readCloudWatch(a *run, doc yamldoc.Doc, m *metric) {
 		a.Failf(at, "a period is not a number\nWrite it in seconds.")
 	}
 	m.Source, m.Query = "cloudwatch", a.rewrite(at, strings.ReplaceAll(text.String(), `\u0000`, secretMark), false)
-	m.SourceBucket = translate.Bucket(a.Reader, cmp.Or(doc.Get("interval"), doc), cmp.Or(a.Duration(doc.Get("interval")), usualWindow))
+	m.window = cmp.Or(a.Duration(doc.Get("interval")), usualWindow)
+	m.SourceBucket = translate.Bucket(a.Reader, cmp.Or(doc.Get("interval"), doc), m.window)
 }

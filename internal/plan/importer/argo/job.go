@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/canary-step/canary-step/internal/plan/importer/translate"
 	"github.com/canary-step/canary-step/internal/yamldoc"
 )
 
@@ -48,4 +49,26 @@ func readJob(a *run, doc yamldoc.Doc, m *metric) {
 		m.Job["metadata"] = metadata
 	}
 	m.wait = cmp.Or(a.Duration(given.Get("activeDeadlineSeconds")), usualJobTime)
+}
+
+// repeatJob makes the Job run its pod that many times, one after another, each within the Job's deadline.
+func repeatJob(a *run, at yamldoc.Doc, m *metric, runs int) {
+	const deadline = "activeDeadlineSeconds"
+	spec, _ := m.Job["spec"].(object)
+	if runs == 1 {
+		return
+	}
+	for _, key := range []string{"completions", "parallelism"} {
+		if n, given := spec[key]; given && n != int64(1) {
+			a.Failf(at, "a Job with %s cannot be repeated\nRemove the metric's count, and raise the Job's completions.", key)
+		}
+	}
+	if seconds, given := spec[deadline].(int64); given {
+		own, has, _ := unstructured.NestedInt64(spec, "template", "spec", deadline)
+		if !has || own > seconds {
+			_ = unstructured.SetNestedField(spec, seconds, "template", "spec", deadline) // readJob has seen those mappings.
+		}
+		spec[deadline] = seconds * int64(runs)
+	}
+	spec["completions"], m.wait = runs, translate.Times(runs, m.wait)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/plan/importer/translate"
 	"github.com/canary-step/canary-step/internal/yamldoc"
 )
@@ -12,9 +13,6 @@ import (
 // readRouting gives the plan the Service and the routes of a canary strategy.
 func readRouting(ro *rollout, strategy yamldoc.Doc) {
 	doc := ro.Only(strategy.Get("trafficRouting"), "istio nginx alb smi ambassador appMesh traefik managedRoutes apisix plugins maxTrafficWeight")
-	if pingPong := strategy.Get("pingPong"); pingPong.Given() {
-		ro.Failf(pingPong, "two Services that take turns cannot be carried over\nName the one that has the traffic now as stableService.")
-	}
 	if !doc.Given() {
 		ro.Notef(strategy.Get("stableService"), "with no trafficRouting, this Service reaches the new pods too")
 		ro.canaryService(strategy.Get("canaryService"), false)
@@ -22,6 +20,7 @@ func readRouting(ro *rollout, strategy yamldoc.Doc) {
 	}
 	ro.plan.Service = ro.Name(strategy.Get("stableService"))
 	ro.canaryService(strategy.Get("canaryService"), ro.plan.Service != "" && !doc.Get("istio").Get("destinationRule").Given())
+	readPingPong(ro, strategy.Get("pingPong"))
 	ro.plan.Routes = slices.Concat(istioRoutes(ro.Reader, doc.Get("istio")), nginxRoutes(ro.Reader, doc.Get("nginx")), albRoutes(ro, doc.Get("alb")))
 	unedited := []yamldoc.Doc{doc.Get("smi"), doc.Get("ambassador"), doc.Get("appMesh"), doc.Get("apisix"), doc.Get("traefik")}
 	for _, name := range doc.Get("plugins").Keys() {
@@ -34,6 +33,23 @@ func readRouting(ro *rollout, strategy yamldoc.Doc) {
 	for _, router := range unedited {
 		ro.Notef(router, translate.NeedsRoute)
 	}
+}
+
+// readPingPong keeps one of two Services that take turns: the one that has the traffic, if the Rollout's status says so.
+func readPingPong(ro *rollout, doc yamldoc.Doc) {
+	if !ro.Only(doc, "pingService pongService").Given() {
+		return
+	}
+	ping, pong := ro.Name(ro.Need(doc, "pingService")), ro.Name(ro.Need(doc, "pongService"))
+	if translate.Peek(ro.doc.Get("status").Get("canary").Get("stablePingPong")) == "pong" {
+		ping, pong = pong, ping
+	}
+	ro.plan.Service = cmp.Or(ro.plan.Service, ping)
+	if ro.names.Services == nil {
+		ro.names.Services = map[string]string{}
+	}
+	ro.names.Services[ping], ro.names.Services[pong] = "", ""
+	ro.Notef(doc, "no Services take turns: point the routes at %s alone, and each release makes %s", ro.plan.Service, names.Canary(ro.plan.Service))
 }
 
 // oneOrList returns the value of a key, and the items of its plural.

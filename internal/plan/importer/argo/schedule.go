@@ -15,6 +15,8 @@ type metric struct {
 	translate.Check
 	// span is the time from the first measurement to the last, and wait how long a Job may take.
 	delay, interval, span, wait time.Duration
+	// window is how far back each of Argo's measurements asks a hosted source.
+	window time.Duration
 	// asks is true if a result can be neither good nor bad, so that Argo waits for a person.
 	asks bool
 }
@@ -51,14 +53,11 @@ func schedule(own, beside []metric) *translate.Verify {
 	return v
 }
 
-// watch returns the plan's watch for a background analysis, if it needs one.
-func watch(background []metric, steps []translate.Step) *translate.Verify {
-	_, queries := splitJobs(background)
-	if len(queries) == 0 || !slices.ContainsFunc(steps, func(s translate.Step) bool { return s.Watch == nil && (s.Pause > 0 || s.Approve) }) {
-		return nil
-	}
-	v := schedule(nil, queries)
-	return &translate.Verify{Interval: v.Interval, Checks: v.Checks}
+// watch is the schedule of metrics that go on for as long as a wait does.
+func watch(metrics []metric) *translate.Verify {
+	v := schedule(nil, metrics)
+	v.MinDuration = nil
+	return v
 }
 
 func bake(ro *rollout, at yamldoc.Doc, metrics []metric) *translate.Verify {
@@ -78,5 +77,8 @@ func bake(ro *rollout, at yamldoc.Doc, metrics []metric) *translate.Verify {
 	}
 	ro.Notef(at, "this runs once the old pods have stopped, so a failure starts them again")
 	v := schedule(metrics, nil)
+	if slices.ContainsFunc(metrics, func(m metric) bool { return m.FirstData() > 0 }) { // A bake waits that long for late data.
+		ro.plan.Verify = &translate.Verify{Duration: v.Duration}
+	}
 	return &translate.Verify{Duration: max(translate.Duration(span), v.Interval), Interval: v.Interval, Checks: v.Checks}
 }

@@ -19,8 +19,9 @@ const (
 
 type step struct {
 	translate.Step
-	metrics []metric
-	moves   bool
+	// metrics are those of its verification, and watched those that go on through its approval.
+	metrics, watched []metric
+	moves            bool
 	// last is the latest part that it has.
 	last int
 	// early is true if the background analysis has not started by its end.
@@ -76,31 +77,84 @@ func (l *stepList) pause(d time.Duration) {
 	}
 }
 
-func (l *stepList) approve() { l.part(approving).Approve = true }
+// approve adds an approval, through which the queries among the metrics go on.
+func (l *stepList) approve(metrics ...metric) {
+	s := l.part(approving)
+	_, s.watched = splitJobs(metrics)
+	for i := range s.watched {
+		s.watched[i].FailureLimit = 0 // The verification before it has had them.
+	}
+	s.Approve = true
+}
 
-// finish adds the background analysis. The plan's watch has its queries through the waits. They also join each
+// waits is how many waits the step has, each with its own count of failures.
+func (s step) waits() (n int) {
+	for _, waits := range []bool{s.Pause > 0, s.Approve} {
+		if waits {
+			n++
+		}
+	}
+	return n
+}
+
+// finish gives the plan its steps, with the background analysis. Its queries go on through the waits. They also join each
 // verification, and must pass before the promotion. Its Jobs run whenever pods or traffic have moved.
-func (l *stepList) finish(background []metric) (steps []translate.Step) {
+func (l *stepList) finish(plan *translate.Plan, background []metric) {
 	jobs, queries := splitJobs(background)
 	if l.early = false; len(queries) > 0 && l.steps[len(l.steps)-1].last != verifying {
 		l.part(verifying)
 	}
+	l.steps[len(l.steps)-1].early = false
+	first, atFirst, later := l.shareFailures(queries)
 	for i, s := range l.steps {
-		final := i == len(l.steps)-1
-		var beside []metric
-		if s.moves && !s.early || final && !slices.ContainsFunc(l.steps, func(s step) bool { return s.moves && !s.early }) {
+		var beside, own []metric
+		if s.moves && !s.early || i == len(l.steps)-1 && !slices.ContainsFunc(l.steps, func(s step) bool { return s.moves && !s.early }) {
 			beside = jobs
 		}
-		if final || len(s.metrics) > 0 && !s.early {
-			beside = slices.Concat(beside, queries)
+		if i == first {
+			own = atFirst
+		} else if !s.early {
+			own = later
+		}
+		if l.verifies(i) {
+			beside = slices.Concat(beside, own)
 		}
 		if len(s.metrics)+len(beside) > 0 {
 			s.Verify = schedule(s.metrics, beside)
 		}
-		if s.early && len(queries) > 0 && (s.Pause > 0 || s.Approve) {
-			s.Watch = new(false)
+		switch {
+		case s.waits() == 0 || len(s.watched)+len(queries) == 0:
+		case len(s.watched)+len(own) == 0:
+			s.Watch = false
+		case len(s.watched) > 0 || !reflect.DeepEqual(own, later):
+			s.Watch = watch(slices.Concat(s.watched, own))
+		default:
+			plan.Watch = watch(later)
 		}
-		steps = append(steps, s.Step)
+		plan.Steps = append(plan.Steps, s.Step)
 	}
-	return steps
+}
+
+// verifies reports whether a background analysis that has started is part of a step's verification.
+func (l *stepList) verifies(i int) bool { return i == len(l.steps)-1 || len(l.steps[i].metrics) > 0 }
+
+// shareFailures returns the first step with the background analysis, and its queries as they are there and afterwards.
+func (l *stepList) shareFailures(queries []metric) (first int, atFirst, later []metric) {
+	var ofFirst, all int
+	for i, s := range l.steps {
+		if s.early {
+			continue
+		}
+		if all += s.waits(); l.verifies(i) {
+			all++
+		}
+		if ofFirst == 0 {
+			first, ofFirst = i, all
+		}
+	}
+	atFirst, later = slices.Clone(queries), slices.Clone(queries)
+	for i, m := range queries {
+		atFirst[i].FailureLimit, later[i].FailureLimit = translate.Share(m.FailureLimit, ofFirst, all)
+	}
+	return first, atFirst, later
 }

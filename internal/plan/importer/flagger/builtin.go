@@ -59,7 +59,7 @@ func builtInSeries(provider string, daemonSet bool) (series, bool) {
 func builtInQuery(c *canary, at yamldoc.Doc, name string) string {
 	s, known := builtInSeries(c.provider, c.daemonSet)
 	if !known {
-		c.Failf(at, "the built-in metrics of %.64s read objects that only Flagger makes\nUse a MetricTemplate that selects the pods.", c.provider)
+		c.Failf(at, "the built-in metrics of %.64s cannot be carried over\nUse a MetricTemplate that selects the pods.", c.provider)
 	}
 	rate := func(metric, more string) string {
 		return "rate(" + metric + "{" + s.canary + more + "}[{{ interval }}])"

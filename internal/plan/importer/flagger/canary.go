@@ -54,7 +54,8 @@ func Translate(r *translate.Reader, doc yamldoc.Doc) translate.Plan {
 	c.readLimits()
 	if r.On(spec.Get("skipAnalysis")) || !c.analysis.Given() {
 		r.Notef(cmp.Or(spec.Get("skipAnalysis"), spec), "as in Flagger, no check runs: the promotion follows the first ready pod")
-		c.plan.Steps = []translate.Step{{Replicas: translate.Amount{Pods: 1}, Traffic: translate.Isolate}}
+		c.addGates(readGates(c, confirmRollout), false)
+		c.start()
 	} else {
 		addSteps(c)
 	}
@@ -73,6 +74,11 @@ func (c *canary) readTarget() {
 	c.names = translate.Renaming{
 		Canary: translate.Side{Theirs: c.target}, Stable: translate.Side{Theirs: c.target + "-primary"}, DaemonSet: c.daemonSet,
 		Services: map[string]string{c.plan.Service + "-canary": translate.CanaryService, c.plan.Service + "-primary": translate.StableService},
+	}
+	for _, doc := range c.Others {
+		if translate.Is(doc, "apps", kind) && translate.Peek(doc.Get("metadata").Get("name")) == c.target {
+			c.names.Selector = c.Strings(doc.Get("spec").Get("selector").Get("matchLabels"))
+		}
 	}
 	if !c.daemonSet {
 		c.names.Canary.Ours, c.names.Stable.Ours = names.Canary(c.target), c.target

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/canary-step/canary-step/internal/plan/importer/translate"
 	"github.com/canary-step/canary-step/internal/yamldoc"
@@ -16,6 +17,9 @@ func readMetrics(c *canary) (checks []translate.Check) {
 		add := func(check translate.Check, floor bool) {
 			check.Name, check.FailureLimit = name, c.threshold-1
 			check.Min, check.Max = readBounds(c, doc, floor)
+			if check.Source != "" {
+				check.Overlap(c.Reader, c.analysis.Get("threshold"), cmp.Or(time.Duration(check.SourceBucket), time.Minute), c.interval)
+			}
 			translate.Validate(c.Reader, doc, check)
 			checks = append(checks, check)
 		}

@@ -3,6 +3,7 @@ package flagger
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/canary-step/canary-step/internal/plan/importer/translate"
 	"github.com/canary-step/canary-step/internal/yamldoc"
@@ -11,9 +12,56 @@ import (
 
 // addSteps writes out the analysis as a canary release, an A/B test or a blue-green one, with the webhooks in their places.
 func addSteps(c *canary) {
+	before, during := readWebhooks(c)
+	analysed, iterations := readStrategy(c)
+	checks := slices.Concat(during, readMetrics(c))
+	if c.Err != nil {
+		return
+	}
+	increase, promotion := readGates(c, confirmIncrease), readGates(c, confirmPromotion)
+	if iterations > 0 {
+		for _, gate := range increase {
+			c.Notef(gate, "this is left out: Flagger does not call it either, since iterations raise no weight")
+		}
+		increase = nil
+	}
+	periods := len(analysed)*(1+len(increase)) + len(promotion)
+	atFirst, later := translate.Share(c.threshold-1, len(before)+len(checks), len(before)+periods*len(checks))
+	if len(before)+len(checks) > 0 && later < c.threshold-1 {
+		c.Notef(c.analysis.Get("threshold"), "failures are counted for each check and step, so these are shared out: a check may fail %d times at first, "+
+			"and %d in each later step", atFirst, later)
+	}
+	slack := translate.Times(c.threshold, c.interval) // Flagger waits that long for data.
+	c.plan.Verify = translate.Schedule(translate.Allowing(checks, later), translate.Times(max(iterations, 1), c.interval), c.interval, slack)
+	if atFirst != later && len(checks) > 0 {
+		analysed[0].Verify = &translate.Verify{Checks: translate.Listed(translate.Allowing(checks, atFirst))}
+	}
+
+	c.addGates(readGates(c, confirmRollout), false)
+	for _, hook := range translate.Allowing(before, atFirst) { // Flagger calls them in order.
+		if last := c.start(); last.Approve || last.Verify != nil {
+			c.plan.Steps = append(c.plan.Steps, translate.Step{})
+		}
+		c.start().Verify = translate.Schedule([]translate.Check{hook}, 0, c.interval, translate.Times(atFirst+1, c.interval+time.Duration(hook.WebhookTimeout)))
+	}
+	c.addGates(increase, false)
+	for _, s := range analysed {
+		if len(c.plan.Steps) == 0 || s.Weight+len(s.Match) == 0 { // With no route, a weight would otherwise go by the number of pods.
+			s.Traffic = translate.Isolate
+		}
+		c.plan.Steps = append(c.plan.Steps, s)
+		c.addGates(increase, len(checks) > 0) // Flagger asks after the last weight too.
+	}
+	c.addGates(promotion, len(checks) > 0)
+	if iterations > 0 && len(analysed[0].Match) == 0 && c.provider != "kubernetes" && !c.daemonSet {
+		c.plan.Steps = append(c.plan.Steps, translate.Step{Weight: 100})
+	}
+}
+
+// readStrategy returns the steps in which Flagger measures: one for all its iterations, or else one for each weight.
+func readStrategy(c *canary) (steps []translate.Step, iterations int) {
 	const usualIterations = 10
-	hooks, matches := readWebhooks(c), readMatches(c)
-	iterations := c.Int(c.analysis.Get("iterations"), 0, translate.Count)
+	matches, iterations := readMatches(c), c.Int(c.analysis.Get("iterations"), 0, translate.Count)
 	if c.provider == "kubernetes" {
 		c.Notef(c.analysis.Get("match"), "this is left out: as in Flagger, the provider kubernetes routes nothing")
 		matches, iterations = nil, cmp.Or(iterations, usualIterations)
@@ -21,57 +69,46 @@ func addSteps(c *canary) {
 	if c.On(c.analysis.Get("mirror")) {
 		c.Notef(c.analysis.Get("mirror"), "this is left out, so the new pods get no copies of requests: a plan has no mirror step")
 	}
-	all := translate.Amount{Percent: 100}
-	if c.daemonSet { // Its new pods replace stable ones.
-		all = translate.Amount{Pods: 1}
-	}
-	var steps []translate.Step
 	if iterations > 0 {
-		steps = []translate.Step{{Replicas: all, Match: matches, Verify: true}}
-	} else {
-		if len(matches) > 0 {
-			c.Failf(c.analysis.Get("match"), "a weight within a match cannot be carried over\nGive the Canary iterations, or remove the match.")
+		all := translate.Amount{Percent: 100}
+		if c.daemonSet { // Its new pods replace stable ones.
+			all = translate.Amount{Pods: 1}
 		}
-		for _, weight := range readWeights(c) {
-			steps = append(steps, translate.Step{Weight: weight, Verify: true, Approve: hooks.confirmIncrease})
-		}
-		c.plan.Sticky = c.analysis.Get("sessionAffinity").Given()
-		c.Notef(c.analysis.Get("sessionAffinity"), "the cookie is canary-step's own")
+		return []translate.Step{{Replicas: all, Match: matches, Verify: true}}, iterations
 	}
-	checks := slices.Concat(hooks.during, readMetrics(c))
-	if c.Err != nil {
-		return
+	if len(matches) > 0 {
+		c.Failf(c.analysis.Get("match"), "a weight within a match cannot be carried over\nGive the Canary iterations, or remove the match.")
 	}
-	if len(checks) > 0 && c.threshold > 1 {
-		c.Notef(c.analysis.Get("threshold"), "failures are counted for each check and step, and not over the whole release")
+	for _, weight := range readWeights(c) {
+		steps = append(steps, translate.Step{Weight: weight, Verify: true})
 	}
-	c.plan.Verify = translate.Schedule(checks, translate.Times(max(iterations, 1), c.interval), c.interval, translate.Times(c.threshold, c.interval))
-	steps[len(steps)-1].Approve = hooks.confirmPromotion
-	if iterations > 0 && len(matches) == 0 && c.provider != "kubernetes" && !c.daemonSet {
-		steps = append(steps, translate.Step{Weight: 100})
-	}
-	c.plan.Steps = append(firstSteps(c, hooks, iterations == 0), steps...)
-	for i := range c.plan.Steps {
-		if s := &c.plan.Steps[i]; i == 0 || !s.Replicas.IsZero() && len(s.Match) == 0 { // With no route, a weight would otherwise go by the number of pods.
-			s.Traffic = translate.Isolate
-		}
-	}
+	c.plan.Sticky = c.analysis.Get("sessionAffinity").Given()
+	c.Notef(c.analysis.Get("sessionAffinity"), "the cookie is canary-step's own")
+	return steps, 0
 }
 
-// firstSteps are the gates that come before any traffic.
-func firstSteps(c *canary, hooks webhooks, weighted bool) (steps []translate.Step) {
-	one := translate.Amount{Pods: 1}
-	if hooks.confirmRollout {
-		steps = append(steps, translate.Step{Replicas: one, Approve: true})
+// start returns the last step. If there is none, it adds one pod with no traffic.
+func (c *canary) start() *translate.Step {
+	if len(c.plan.Steps) == 0 {
+		c.plan.Steps = []translate.Step{{Replicas: translate.Amount{Pods: 1}, Traffic: translate.Isolate}}
 	}
-	before := translate.Step{Replicas: one, Approve: hooks.confirmIncrease && weighted}
-	if len(hooks.before) > 0 {
-		before.Verify = translate.Schedule(hooks.before, 0, c.interval, translate.Times(c.threshold, c.interval+hooks.longest))
+	return &c.plan.Steps[len(c.plan.Steps)-1]
+}
+
+// addGates gives each webhook an approval of its own. Once the analysis has begun, Flagger goes on with it while they wait.
+func (c *canary) addGates(gates []yamldoc.Doc, watched bool) {
+	for _, gate := range gates {
+		c.Notef(gate, "this gate waits for canary-step approve, and its URL is not called")
+		if len(c.plan.Steps) == 0 {
+			c.Notef(gate, "one new pod starts before this, and gets no traffic")
+		}
+		if c.start().Approve {
+			c.plan.Steps = append(c.plan.Steps, translate.Step{})
+		}
+		if c.start().Approve = true; watched {
+			c.start().Watch = true
+		}
 	}
-	if before.Approve || before.Verify != nil {
-		steps = append(steps, before)
-	}
-	return steps
 }
 
 // readWeights goes past maxWeight where the steps do not meet it, as Flagger does.

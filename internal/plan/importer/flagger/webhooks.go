@@ -2,39 +2,32 @@ package flagger
 
 import (
 	"encoding/json"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
 
+	"github.com/canary-step/canary-step/internal/names"
 	"github.com/canary-step/canary-step/internal/plan/importer/translate"
 	"github.com/canary-step/canary-step/internal/yamldoc"
 )
 
-// webhooks are a Canary's, by when Flagger calls them.
-type webhooks struct {
-	before, during                                    []translate.Check
-	confirmRollout, confirmIncrease, confirmPromotion bool
-	longest                                           time.Duration
-}
+// The types of webhook that hold a release until they answer with success.
+const (
+	confirmRollout   = "confirm-rollout"
+	confirmIncrease  = "confirm-traffic-increase"
+	confirmPromotion = "confirm-promotion"
+)
 
-func readWebhooks(c *canary) (hooks webhooks) {
-	const byPerson = "this gate waits for canary-step approve, and its URL is not called"
+// readWebhooks returns those that are checks: before any traffic, and at each measurement.
+func readWebhooks(c *canary) (before, during []translate.Check) {
 	for _, doc := range c.List(c.analysis.Get("webhooks")) {
 		c.Only(doc, "type name url muteAlert timeout metadata retries disableTLS")
 		switch c.Text(doc.Get("type")) {
 		case "", "rollout":
-			hooks.during = append(hooks.during, readWebhook(c, doc))
+			during = append(during, readWebhook(c, doc))
 		case "pre-rollout":
-			hooks.before = append(hooks.before, readWebhook(c, doc))
-			hooks.longest = max(hooks.longest, c.Duration(doc.Get("timeout")))
-		case "confirm-rollout":
-			hooks.confirmRollout = true
-			c.Notef(doc, byPerson+": one new pod starts before it, and gets no traffic")
-		case "confirm-traffic-increase":
-			hooks.confirmIncrease = true
-			c.Notef(doc, byPerson)
-		case "confirm-promotion":
-			hooks.confirmPromotion = true
-			c.Notef(doc, byPerson)
+			before = append(before, readWebhook(c, doc))
+		case confirmRollout, confirmIncrease, confirmPromotion:
 		case "post-rollout", "event":
 			c.Notef(doc, "this is left out: use --notify, or a later step of your pipeline")
 		case "rollback":
@@ -43,7 +36,18 @@ func readWebhooks(c *canary) (hooks webhooks) {
 			c.Failf(doc.Get("type"), "this type is not known\nUse one of Flagger's, such as rollout or pre-rollout.")
 		}
 	}
-	return hooks
+	return before, during
+}
+
+// readGates returns the webhooks of a type.
+func readGates(c *canary, kind string) []yamldoc.Doc {
+	return slices.DeleteFunc(c.List(c.analysis.Get("webhooks")), func(doc yamldoc.Doc) bool { return c.Text(doc.Get("type")) != kind })
+}
+
+// ofTarget finds where a command names the workload or its label. That is the canary to Flagger, and the stable pods to us.
+func ofTarget(c *canary) *regexp.Regexp {
+	const naming = `\b(deploy|deployments?|ds|daemonsets?)(\.apps)?[/ ]|(\s-l|--selector)[ =]?["']?[\w./-]+=`
+	return regexp.MustCompile(`(` + naming + `)` + regexp.QuoteMeta(c.target) + `($|[^\w-])`)
 }
 
 // readWebhook sends what Flagger sends, so that its load tester goes on working.
@@ -53,7 +57,9 @@ func readWebhook(c *canary, doc yamldoc.Doc) translate.Check {
 		metadata[key] = strings.ReplaceAll(value, c.plan.Service+"-primary", c.plan.Service)
 	}
 	for _, key := range doc.Get("metadata").Keys() {
-		if at := doc.Get("metadata").Get(key); c.Verbatim(at) != metadata[key] {
+		if at := doc.Get("metadata").Get(key); ofTarget(c).MatchString(c.Verbatim(at)) {
+			c.Failf(at, "this names the workload, which has the stable pods under canary-step\nReach the new pods by the Service %s.", names.Canary(c.plan.Service))
+		} else if c.Verbatim(at) != metadata[key] {
 			c.Notef(at, "this now names %s, which has the stable pods", c.plan.Service)
 		}
 	}
@@ -77,7 +83,7 @@ func readWebhook(c *canary, doc yamldoc.Doc) translate.Check {
 	}
 	check := translate.Check{
 		Name: c.Text(doc.Get("name")), Webhook: c.names.Text(c.Reader, doc, c.Text(c.Need(doc, "url"))), WebhookBody: strings.TrimSpace(body.String()),
-		WebhookTimeout: translate.Duration(c.Duration(doc.Get("timeout"))), FailureLimit: c.threshold - 1,
+		WebhookTimeout: translate.Duration(c.Duration(doc.Get("timeout"))),
 	}
 	translate.Validate(c.Reader, doc, check)
 	return check

@@ -37,6 +37,9 @@ type Check struct {
 	WebhookTimeout         Duration          `yaml:"webhookTimeout,omitempty"`
 	FailureLimit           int               `yaml:"failureLimit,omitempty"`
 	Job                    map[string]any    `yaml:"job,omitempty"`
+
+	// Repeats is how many of the other tool's measurements one of ours stands for.
+	Repeats int `yaml:"-"`
 }
 
 // spec is the part of a check that can be validated anywhere: it has no files, and nothing from the environment.
@@ -53,6 +56,9 @@ func Validate(r *Reader, at yamldoc.Doc, c Check) {
 	if r.Err != nil {
 		return
 	}
+	if strings.Contains(fmt.Sprint(c.SuccessCondition, c.FailureCondition, c.Prometheus, c.PrometheusHeader, c.SourceHeader, c.ProbeHeader), "<<.") {
+		r.Failf(at, "a condition, a header or Prometheus's address cannot hold a revision, or a namespace that the file does not name\nUse it in the query or the URL.")
+	}
 	if _, err := analysis.NewChecks(nil, c.spec()); err != nil {
 		r.Failf(at, "%v", err)
 	}
@@ -63,8 +69,8 @@ func (c Check) FirstData() time.Duration { return analysis.FirstData(c.spec()) }
 
 var notInName = regexp.MustCompile(`[^\w.-]+`)
 
-// Named returns the checks under names that a plan takes, each once.
-func Named(checks []Check) []Check {
+// Listed returns the checks as a plan takes them: each under a name of its own, and with its limit in our measurements.
+func Listed(checks []Check) []Check {
 	checks = slices.Clone(checks)
 	taken := map[string]bool{}
 	for i := range checks {
@@ -75,6 +81,7 @@ func Named(checks []Check) []Check {
 			name = fmt.Sprintf("%s-%d", stem, n)
 		}
 		checks[i].Name, taken[name] = name, true
+		checks[i].FailureLimit /= max(checks[i].Repeats, 1)
 	}
 	return checks
 }
@@ -88,7 +95,7 @@ func Schedule(checks []Check, shortest, interval, waits time.Duration) *Verify {
 	}
 	return &Verify{
 		MinDuration: new(Duration(shortest)), Duration: Duration(2*shortest + max(2*waits, 2*interval, leastSlack)), Interval: Duration(interval),
-		Checks: Named(checks),
+		Checks: Listed(checks),
 	}
 }
 

@@ -40,11 +40,11 @@ type Step struct {
 	Traffic   string  `yaml:"traffic,omitempty"`
 	Match     []Match `yaml:"match,omitempty"`
 	KeepMatch bool    `yaml:"keepMatch,omitempty"`
-	// Verify is true for the plan's checks, or a *Verify.
+	// Verify and Watch are a bool for the plan's checks, or a *Verify.
 	Verify  any      `yaml:"verify,omitempty"`
 	Pause   Duration `yaml:"pause,omitempty"`
 	Approve bool     `yaml:"approve,omitempty"`
-	Watch   *bool    `yaml:"watch,omitempty"`
+	Watch   any      `yaml:"watch,omitempty"`
 }
 
 // Verify is a schedule with its checks.

@@ -35,6 +35,8 @@ type Renaming struct {
 	Services map[string]string
 	// Kept are labels whose values mean the same under both, as a query writes them.
 	Kept []string
+	// Selector has the workload's labels, to one of which Flagger adds "-primary". It is nil if the files lack the workload.
+	Selector map[string]string
 }
 
 var (
@@ -45,6 +47,8 @@ var (
 	workloadLabel = regexp.MustCompile(`(?i)(^|[_.])(workload|deployment|daemon_?set)([_.]?name)?$`)
 	setLabel      = regexp.MustCompile(`(?i)replica_?set|owner_name|created_by_name|rollout$`)
 	serviceLabel  = regexp.MustCompile(`(?i)service|svc|host|cluster|backend|upstream|authority|^canary$|^proxy$|^job$`)
+	// selectorLabel may be the pods' label by which Flagger tells the sides apart.
+	selectorLabel = regexp.MustCompile(`(?i)^((pod_)?label_|kube_)?(app|name|app[._](kubernetes[._]io[/_])?name)$`)
 	// aggregation stands before the name of a metric of Datadog.
 	aggregation = regexp.MustCompile(`^(sum|avg|min|max|count|p\d+)$`)
 	// neutralLabel is about something that both sides share, under any tool.
@@ -131,8 +135,27 @@ func (n Renaming) test(r *Reader, at yamldoc.Doc, t test, promQL bool) test {
 				r.Failf(at, "the query tests %s for %q, which selects other pods under canary-step\n%s", t.label, name, byPlaceholder)
 			}
 		}
+		if n.Canary.Theirs != n.Stable.Theirs {
+			n.refuseSelector(r, at, t)
+		}
 	}
 	return t
+}
+
+// refuseSelector refuses a test that selects Flagger's canary by a label, which the stable pods have too from now on.
+func (n Renaming) refuseSelector(r *Reader, at yamldoc.Doc, t test) {
+	if !selectorLabel.MatchString(t.label) || t.value == "" {
+		return
+	}
+	if n.Selector == nil {
+		r.Failf(at, "the query tests %s, which may be the label that tells Flagger's canary from its primary\n"+
+			"Add the workload's manifest with another -f, or select the pods by <<.CanaryPods>>.", t.label)
+	}
+	for _, value := range n.Selector {
+		if t.selects(value) != t.selects(value+"-primary") {
+			r.Failf(at, "the query tests %s for the workload's label, which selects other pods under canary-step\n%s", t.label, byPlaceholder)
+		}
+	}
 }
 
 // Text returns a URL or a command with our Services' names.
@@ -144,7 +167,7 @@ func (n Renaming) text(r *Reader, at yamldoc.Doc, text string, loosely bool) str
 	for _, theirs := range n.services() {
 		ours, pattern := n.Services[theirs], word(theirs, loosely)
 		if ours == "" && pattern.MatchString(text) {
-			r.Failf(at, "this names the Service %s, and these new pods have no Service of their own\nRoute their traffic by a Service, or use <<.CanaryPods>>.", theirs)
+			r.Failf(at, "this names the Service %s, which will not select the same pods\nSelect them by <<.CanaryPods>>, or route by a stableService and a canaryService.", theirs)
 		}
 		for range 2 { // Two names may share the character between them.
 			text = pattern.ReplaceAllString(text, "${1}"+ours+"${2}")
