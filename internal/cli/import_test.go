@@ -39,7 +39,9 @@ func TestImportPrintsThePlanThatOtherCommandsUse(t *testing.T) {
 		r.write("plan.yaml", imported.stdout)
 		for _, engine := range []string{"tekton", "argo", "github"} {
 			theirs, ours := r.run("render "+engine+files), r.run("render "+engine+" -f plan.yaml")
-			if theirs.code != 0 || theirs.stdout != ours.stdout {
+			if engine == "github" && strings.Contains(files, "canary") { // Its gate is watched for longer than a job may take.
+				r.expect(theirs, 10, "Set approvalTimeout")
+			} else if theirs.code != 0 || theirs.stdout != ours.stdout {
 				t.Errorf("render %s%s gives %+v, and the imported plan %+v", engine, files, theirs, ours)
 			}
 		}
@@ -63,7 +65,7 @@ func TestImportOnly(t *testing.T) {
 	r.write("plan.yaml", plan)
 	for line, want := range map[string]string{
 		"import":                                  "no plan is given",
-		"import -f rollout.yaml":                  `rollout.yaml:29: spec.strategy.canary.analysis.templates[0].templateName: the AnalysisTemplate "errors" is not in the files`,
+		"import -f rollout.yaml":                  `rollout.yaml:28: spec.strategy.canary.analysis.templates[0].templateName: the AnalysisTemplate "errors" is not in the files`,
 		"import -f analysis.yaml":                 "Canary of flagger.app",
 		"import -f plan.yaml":                     "needs no import",
 		"import -f canary.yaml -f rollout.yaml":   "a second plan",

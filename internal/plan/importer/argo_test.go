@@ -68,6 +68,7 @@ func TestArgoSteps(t *testing.T) {
 			want:  "steps: [{replicas: 50%, traffic: isolate, approve: true}, {replicas: 50%, weight: 10}, {weight: 80}]"},
 		{name: "a prefix", file: routedSteps("{setHeaderRoute: {name: a, match: [{headerName: h, headerValue: {prefix: a.}}]}}"),
 			want: `steps: [{replicas: 1, traffic: isolate, match: [{headerRegex: {h: '^a\..*$'}}]}]`},
+		{name: "a misspelt route", file: rollout("canary: {trafficRouting: {managedRoutes: [{name: a}]}, steps: [{setHeaderRoute: {name: A}}]}"), refused: "not in managedRoutes"},
 		{name: "a finer scale", file: rollout("canary: {trafficRouting: {maxTrafficWeight: 1000}, steps: [{setWeight: 50}]}"), want: "steps.0.weight: 5"},
 		{name: "too fine", file: rollout("canary: {trafficRouting: {maxTrafficWeight: 1000}, steps: [{setWeight: 5}]}"), refused: "whole percentage"},
 		{name: "another router", file: rollout("canary: {trafficRouting: {smi: {}}, steps: [{setWeight: 5}]}"), noted: "smi: .*HTTPRoute", want: "steps: [{weight: 5, traffic: isolate}]"},

@@ -14,6 +14,8 @@ type canary struct {
 	*rollout
 	stepList
 	routed bool
+	// managed lists the names that a header route may have.
+	managed yamldoc.Doc
 	// whole is the weight that stands for all the traffic.
 	whole int
 
@@ -28,6 +30,7 @@ func translateCanary(ro *rollout, doc yamldoc.Doc) {
 		"scaleDownDelaySeconds scaleDownDelayRevisionLimit abortScaleDownDelaySeconds dynamicStableScale pingPong minPodsPerReplicaSet replicaProgressThreshold")
 	routing := doc.Get("trafficRouting")
 	c := &canary{rollout: ro, routed: routing.Given(), whole: cmp.Or(ro.Int(routing.Get("maxTrafficWeight"), 1, 1<<30), 100), headers: map[string]translate.Match{}}
+	c.managed = routing.Get("managedRoutes")
 	readRouting(ro, doc)
 	if ro.On(doc.Get("dynamicStableScale")) {
 		ro.Notef(doc.Get("dynamicStableScale"), "this is left out: all stable pods stay until the promotion")
@@ -133,6 +136,9 @@ func (c *canary) setHeaders(doc yamldoc.Doc) {
 		c.Failf(doc, "this needs a route\nAdd trafficRouting.")
 	}
 	name, tests := c.Text(doc.Get("name")), c.List(doc.Get("match"))
+	if c.managed.Given() && !slices.ContainsFunc(c.List(c.managed), func(route yamldoc.Doc) bool { return c.Text(route.Get("name")) == name }) {
+		c.Failf(doc, "the route %.64q is not in managedRoutes\nName one that is.", name)
+	}
 	var match translate.Match
 	for _, test := range tests {
 		match.AddHeader(c.Reader, c.Text(c.Need(c.Only(test, "headerName headerValue"), "headerName")), c.Need(test, "headerValue"))
