@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"encoding/binary"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"sigs.k8s.io/yaml"
 )
@@ -96,8 +98,13 @@ func TestImportReadsFilesAsPeopleSaveThem(t *testing.T) {
 			items = append(items, string(item))
 		}
 		slices.Reverse(docs)
+		var wide []byte
+		for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+			wide = binary.LittleEndian.AppendUint16(wide, unit)
+		}
 		for name, saved := range map[string]string{
 			"BOM and CRLF":                 "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+			"UTF-16":                       string(wide),
 			"templates first":              "---\n" + strings.Join(docs, "---\n---\n"),
 			"a template twice":             text + "---\n" + docs[0],
 			"beside a Service":             text + "---\n{apiVersion: v1, kind: Service, metadata: {name: web}}",

@@ -70,3 +70,24 @@ spec:
 	equal(t, "verdict", r.planPromoted(run).Verdict, "pass")
 	r.lostNothing(good)
 }
+
+// A weight must not turn into a share of the pods when nothing can route it. Blue-green needs only the Service.
+func TestImportedRolloutWithNoRoute(t *testing.T) {
+	fixture := harness.NewFixture(2)
+	fixture.Route = nil
+	r := simulate(t, fixture)
+	rollout := func(strategy string) string {
+		return r.foreignFile(fmt.Sprintf("{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: %[1]s}, "+
+			"spec: {workloadRef: {kind: Deployment, name: %[1]s}, strategy: {"+strategy+"}}}", name))
+	}
+	refused := r.fails(exitInvalid, "run"+rollout("canary: {stableService: %[1]s, trafficRouting: {smi: {}}, steps: [{pause: {}}, {setWeight: 5}]}")+image("v2"))
+	r.says(refused, "route")
+	r.wroteNothing(refused)
+
+	run, _ := r.startPlan(rollout("blueGreen: {activeService: %[1]s, autoPromotionEnabled: false}") + image("v2"))
+	r.await(r.atPlanGate("step-1"))
+	r.now(r.Running("v2", 2, 2), r.Split("v1", "v2"))
+	r.step("approve --gate step-1")
+	r.exits(0, run)
+	r.now(r.Done("v2"), r.Unpinned(), r.Gone(harness.Services, canaryName))
+}
