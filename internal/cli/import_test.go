@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"encoding/binary"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"sigs.k8s.io/yaml"
 )
@@ -39,7 +41,9 @@ func TestImportPrintsThePlanThatOtherCommandsUse(t *testing.T) {
 		r.write("plan.yaml", imported.stdout)
 		for _, engine := range []string{"tekton", "argo", "github"} {
 			theirs, ours := r.run("render "+engine+files), r.run("render "+engine+" -f plan.yaml")
-			if theirs.code != 0 || theirs.stdout != ours.stdout {
+			if engine == "github" && strings.Contains(files, "canary") { // Its gate is watched for longer than a job may take.
+				r.expect(theirs, 10, "Set approvalTimeout")
+			} else if theirs.code != 0 || theirs.stdout != ours.stdout {
 				t.Errorf("render %s%s gives %+v, and the imported plan %+v", engine, files, theirs, ours)
 			}
 		}
@@ -63,7 +67,7 @@ func TestImportOnly(t *testing.T) {
 	r.write("plan.yaml", plan)
 	for line, want := range map[string]string{
 		"import":                                  "no plan is given",
-		"import -f rollout.yaml":                  `rollout.yaml:29: spec.strategy.canary.analysis.templates[0].templateName: the AnalysisTemplate "errors" is not in the files`,
+		"import -f rollout.yaml":                  `rollout.yaml:28: spec.strategy.canary.analysis.templates[0].templateName: the AnalysisTemplate "errors" is not in the files`,
 		"import -f analysis.yaml":                 "Canary of flagger.app",
 		"import -f plan.yaml":                     "needs no import",
 		"import -f canary.yaml -f rollout.yaml":   "a second plan",
@@ -94,8 +98,13 @@ func TestImportReadsFilesAsPeopleSaveThem(t *testing.T) {
 			items = append(items, string(item))
 		}
 		slices.Reverse(docs)
+		var wide []byte
+		for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+			wide = binary.LittleEndian.AppendUint16(wide, unit)
+		}
 		for name, saved := range map[string]string{
 			"BOM and CRLF":                 "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+			"UTF-16":                       string(wide),
 			"templates first":              "---\n" + strings.Join(docs, "---\n---\n"),
 			"a template twice":             text + "---\n" + docs[0],
 			"beside a Service":             text + "---\n{apiVersion: v1, kind: Service, metadata: {name: web}}",
