@@ -94,7 +94,9 @@ func readWatches(r *reader, doc yamldoc.Doc, all []step) {
 			s.watch = false
 			r.notef("the watch on line %d never runs: its step has no pause or approval", own.Line)
 		}
-		s.watching = readWatchChecks(r, doc, *s, yamldoc.Doc{})
+		if s.watching = readWatchChecks(r, doc, *s, yamldoc.Doc{}); s.watch && len(s.watching) == 0 && len(s.checks) > 0 && doc.Get("workloads").Node == nil {
+			r.notef("the step on line %d is watched only for its pods' health: a watch takes its checks from the top-level verify, not from a step's", s.at.Line)
+		}
 	}
 	if planned && !used {
 		r.notef("the watch on line %d never runs: it needs a step with a pause or an approval, and no watch of its own", top.Line)
@@ -106,7 +108,11 @@ func readWatchChecks(r *reader, doc yamldoc.Doc, s step, own yamldoc.Doc) Args {
 	if !s.watch {
 		return nil
 	}
-	return r.flags(watchKeys(), doc.Get("verify"), cmp.Or(s.at.Get("watch"), doc.Get("watch")), own)
+	keys := s.at.Get("watch")
+	if !keys.IsMapping() { // A step's "true" must not take the plan's checks away.
+		keys = doc.Get("watch")
+	}
+	return r.flags(watchKeys(), doc.Get("verify"), keys, own)
 }
 
 // withWatch adds a step's watch to its stage.

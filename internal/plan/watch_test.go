@@ -38,7 +38,7 @@ steps:
 		"[] 2m0s",
 		"[{watch true} {duration 2m} {interval 30s} {probe-url http://a}] 9m0s",
 		"[] 5m0s",
-		"[{watch true} {duration 2m} {probe-url http://a}] 7m0s",
+		"[{watch true} {duration 2m} {interval 30s} {probe-url http://a}] 7m0s",
 		"[{watch true} {duration 2m} {on-inconclusive approve}] 1h2m0s",
 	} {
 		if got := fmt.Sprint(p.Stages[i].Watch(), " ", p.Stages[i].Takes); got != want {
@@ -66,7 +66,8 @@ func TestAWatchThatDoesNothingKeepsThePlansID(t *testing.T) {
 	if mustParse(t, plain+"watch: false\nbake: 5m").ID != id || mustParse(t, plain+"watch: true").ID == id {
 		t.Error("only a watch may change the id")
 	}
-	for _, text := range []string{"steps: [{weight: 10}]\nwatch: true", "steps: [{weight: 10, watch: true}]"} {
+	for _, text := range []string{"steps: [{weight: 10}]\nwatch: true", "steps: [{weight: 10, watch: true}]",
+		"steps: [{weight: 10, verify: {loadPath: /}, pause: 1m}]\nwatch: true"} {
 		if notes := mustParse(t, head+text).Notes; len(notes) != 1 {
 			t.Errorf("%s has the notes %q", text, notes)
 		}

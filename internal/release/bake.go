@@ -17,10 +17,10 @@ func BakedPromotion(rec *record.Record, id string) string {
 	return id
 }
 
-// MayBake returns an error unless what a release promoted is still its own to judge, and to undo. running is a digest of
-// the template of the workload's pods.
-func MayBake(rec *record.Record, id, running string) error {
-	promotion, later := BakedPromotion(rec, id), PromotedSince(rec, id)
+// MayBake returns an error unless a promotion is still for release id to judge, and to undo. running is a digest of the
+// template of the workload's pods.
+func MayBake(rec *record.Record, id, promotion, running string) error {
+	later := PromotedSince(rec, id)
 	if rec.Release != nil {
 		later = rec.Release.Owner()
 	}
@@ -33,6 +33,14 @@ func MayBake(rec *record.Record, id, running string) error {
 		return fault.Lost.Errorf("%s has no promotion of release %s that could be undone\nLeave out the bake.", rec.Workload, id)
 	case running != last.Promoted:
 		return fault.Lost.Errorf("%s was changed after release %s was promoted\nThe bake leaves it as it is.", rec.Workload, promotion)
+	}
+	return nil
+}
+
+// Undoing returns the release in progress if that takes back a promotion and no other run has taken it over, or nil.
+func Undoing(rec *record.Record, promotion string) *record.Release {
+	if rel := rec.Release; rel != nil && rel.Undo && rel.Successor == "" && record.SameID(rec.Undone, promotion) {
+		return rel
 	}
 	return nil
 }

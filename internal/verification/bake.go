@@ -55,7 +55,7 @@ func Bake(ctx context.Context, loop *reconcile.Loop, config *rest.Config, v Spec
 	end := bake.Since.Add(lasts)
 	return keepWatch(ctx, loop, config, w, func(ctx context.Context) (seen sight, err error) {
 		err = loop.Run(ctx, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
-			return kube.Move{}, MayBake(snap, id)
+			return kube.Move{}, MayBake(snap, id, bake.Promotion)
 		})
 		if err != nil {
 			return sight{}, err
@@ -68,12 +68,12 @@ func Bake(ctx context.Context, loop *reconcile.Loop, config *rest.Config, v Spec
 	})
 }
 
-// MayBake returns an error unless the workload still runs what release id has promoted, and no other has come since.
-func MayBake(snap *reconcile.Snapshot, id string) error {
+// MayBake returns an error unless the workload still runs a promotion, and no release has come since the one with this id.
+func MayBake(snap *reconcile.Snapshot, id, promotion string) error {
 	if snap.Object == nil {
 		return fault.Lost.Errorf("%s was deleted during the bake\nNothing is left to undo.", snap.Ref.ID())
 	}
-	return release.MayBake(snap.Record, id, snap.Running.Digest())
+	return release.MayBake(snap.Record, id, promotion, snap.Running.Digest())
 }
 
 // promoted is a snapshot as the checks are to see it after a promotion: a release in which every pod is new. It has no

@@ -32,7 +32,7 @@ type Watch struct {
 //
 // The checks must have data at the end, and have had it for half of MinDuration, or half of the wait if that is shorter.
 // In a Timed wait they must also have had it for half of the time that this call has seen. Without that the outcome is
-// Inconclusive. Memory does not grow with the time.
+// Inconclusive.
 func (w Watch) Run(ctx context.Context, api APIServer, eye Watcher, report func(elapsed time.Duration, findings []Finding)) (Outcome, error) {
 	if err := w.Schedule.Validate(); err != nil {
 		return Outcome{}, err
@@ -65,8 +65,9 @@ type vigil struct {
 	// length is that of a round, and lag how late a source has its data.
 	length, lag time.Duration
 
-	// checks are those of the present round.
+	// checks are those of the present round, and windows those of them that compare, by their place.
 	checks   Checks
+	windows  map[int]*windowed
 	requests map[string]lastRequests
 	looks    []Look
 	// last is the latest measurement, and gap what data it lacked. One that lacked none vouches for the time until the next.
@@ -88,15 +89,22 @@ type lastRequests struct {
 type windowed struct {
 	checker
 	since, until time.Time
+	// suspect is true while its counts look bad, and are too few to tell.
+	suspect bool
 }
 
-func (w windowed) measure(ctx context.Context, s Subject) (Finding, error) {
+func (w *windowed) measure(ctx context.Context, s Subject) (Finding, error) {
 	s.Since, s.Until = w.since, w.until
-	return w.checker.measure(ctx, s)
+	f, err := w.checker.measure(ctx, s)
+	if compared := (Checks{w.checker}).comparisons(); len(compared) > 0 && f.Comparison != nil {
+		_, fail := compared[0].margins(s)
+		w.suspect = fail.Suspects(stats.Counts(f.Comparison.Canary), stats.Counts(f.Comparison.Stable))
+	}
+	return f, err
 }
 
-// renew starts the comparisons afresh. Every other check lives on, so that a threshold keeps its count of failures. It
-// returns the checks to measure, and those of them that send a load.
+// renew starts the comparisons afresh, unless they are suspect. Every other check lives on, so that a threshold keeps its
+// count of failures. It returns the checks to measure, and those of them that send a load.
 func (v *vigil) renew() (all, loads Checks, err error) {
 	fresh, err := NewChecks(v.api, v.Specs...)
 	if err != nil {
@@ -117,10 +125,16 @@ func (v *vigil) renew() (all, loads Checks, err error) {
 	for _, l := range fresh.loads() {
 		l.tests, l.counts.warmUp = l.tests*rounds, max(l.counts.warmUp-now.Sub(v.Schedule.Began), 0)
 	}
+	windows := map[int]*windowed{}
 	for i, check := range fresh {
 		_, sends := check.(loadCheck)
 		if sends || (Checks{check}).Compares() {
-			check = windowed{check, since, now.Add(2*v.length + v.Schedule.Interval)} // No measurement is the window's last.
+			window := v.windows[i]
+			if window == nil || !window.suspect {
+				window = &windowed{checker: check, since: since}
+			}
+			window.until = now.Add(2*v.length + v.Schedule.Interval) // No measurement is the window's last.
+			check, fresh[i], windows[i] = window, window.checker, window
 		} else if i < len(v.checks) {
 			check, fresh[i] = v.checks[i], v.checks[i]
 		}
@@ -128,7 +142,7 @@ func (v *vigil) renew() (all, loads Checks, err error) {
 			loads = append(loads, check)
 		}
 	}
-	v.checks = fresh
+	v.checks, v.windows = fresh, windows
 	return all, loads, nil
 }
 

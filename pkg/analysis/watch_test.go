@@ -2,9 +2,14 @@ package analysis
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -64,6 +69,40 @@ func TestAWatchOfADayKeepsOneRound(t *testing.T) {
 			t.Errorf("it keeps %d measurements, and a comparison up to %d periods", len(outcome.Looks), periods)
 		}
 	})
+}
+
+// quietSite is a site with a request to each pod every 10 seconds.
+type quietSite struct{ *site }
+
+var sampleValue = regexp.MustCompile(`,"([^"]+)"\]`)
+
+func (s quietSite) RoundTrip(r *http.Request) (*http.Response, error) {
+	answer, err := s.site.RoundTrip(r)
+	if err != nil || r.FormValue("query") == "time()" {
+		return answer, err
+	}
+	body, err := io.ReadAll(answer.Body)
+	answer.Body = io.NopCloser(strings.NewReader(sampleValue.ReplaceAllStringFunc(string(body), func(sample string) string {
+		count, _ := strconv.ParseFloat(sampleValue.FindStringSubmatch(sample)[1], 64)
+		return fmt.Sprintf(`,"%.0f"]`, math.Floor(count/400))
+	})))
+	return answer, err
+}
+
+func TestAWatchGathersAFaultThatNoOneRoundCouldShow(t *testing.T) {
+	for name, tc := range map[string]struct {
+		bad  [2]float64
+		want Verdict
+	}{"12 errors a round": {[2]float64{0.2, 0}, Fail}, "as many on both sides": {[2]float64{0.2, 0.2}, Pass}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &watchedSite{site: &site{bad: tc.bad, scrape: 30 * sec, start: time.Now()}, lasts: time.Hour}
+				if got := s.watch(t, quietSite{s.site}, errorCounts(), true, nil); got.Verdict != tc.want || time.Since(s.start) <= stats.Round {
+					t.Errorf("got %s (%s) after %s", got.Verdict, got.Message, time.Since(s.start))
+				}
+			})
+		})
+	}
 }
 
 func TestTheRoundsOfAWatchShareItsRisk(t *testing.T) {

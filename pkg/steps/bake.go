@@ -83,7 +83,7 @@ func thenBake(ctx context.Context, loop *reconcile.Loop, opts Options, bake *Bak
 		return "", fault.Failed.Errorf("%s\nThe promotion is left as it is. To go back, run undo.", fault.Cause(failure))
 	}
 	loop.Logf("undoing the promotion: %s", fault.Cause(failure))
-	done, err := undoBaked(ctx, loop, result.Release)
+	done, err := undoBaked(ctx, loop, result.Release, release.BakedPromotion(loop.Last.Record, result.Release))
 	if done = rollout.Sentence(done); err != nil {
 		done = "The promotion is not undone: " + err.Error()
 	} else if undone != nil {
@@ -118,7 +118,7 @@ func judgeBake(ctx context.Context, loop *reconcile.Loop, opts Options, bake *Ba
 			case known != nil && known.Verdict != "":
 				return kube.Move{}, nil
 			default:
-				if err := verification.MayBake(snap, loop.Actor.ID); err != nil {
+				if err := verification.MayBake(snap, loop.Actor.ID, release.BakedPromotion(snap.Record, loop.Actor.ID)); err != nil {
 					return kube.Move{}, err
 				}
 			}
@@ -159,18 +159,14 @@ func lastStage(result *Result) int {
 }
 
 // undoBaked takes back the promotion that the bake of a release has checked, and never a later one.
-func undoBaked(ctx context.Context, loop *reconcile.Loop, id string) (string, error) {
+func undoBaked(ctx context.Context, loop *reconcile.Loop, id, promotion string) (string, error) {
 	loop.Allow(0)
 	var rel *record.Release
 	err := loop.To(release.Claim).Run(ctx, func(_ context.Context, snap *reconcile.Snapshot) (kube.Move, error) {
-		promotion := release.BakedPromotion(snap.Record, id)
-		if rel = nil; record.SameID(snap.Record.Undone, promotion) {
-			if snap.Release != nil && snap.Release.Undo && snap.Release.Successor == "" {
-				rel = snap.Release
-			}
+		if rel = release.Undoing(snap.Record, promotion); record.SameID(snap.Record.Undone, promotion) {
 			return kube.Move{}, nil
 		}
-		if err := verification.MayBake(snap, id); err != nil {
+		if err := verification.MayBake(snap, id, promotion); err != nil {
 			return kube.Move{}, err
 		}
 		snap.Actor.ID = promotion
@@ -184,4 +180,22 @@ func undoBaked(ctx context.Context, loop *reconcile.Loop, id string) (string, er
 		return "", err
 	}
 	return "the promotion is undone, and " + rollout.RolledBack(loop.Last, rel), nil
+}
+
+// abortBaked follows the abort of a release that has ended, and returns its message. A pipeline's last task is all that
+// runs after a step that was killed, so it finishes the undo of a failed bake.
+func abortBaked(ctx context.Context, loop *reconcile.Loop, id, message string) (string, error) {
+	snap := loop.Last
+	switch bake := snap.Record.Past(id).Bake; {
+	case bake.Failed() && owesBakeUndo(snap, id, bake.Promotion):
+		return undoBaked(ctx, loop, id, bake.Promotion)
+	case bake != nil && bake.Verdict == "" && verification.MayBake(snap, id, bake.Promotion) == nil:
+		loop.Warnf("release %s stays promoted, although its bake has not ended; run that step again, or undo", id)
+	}
+	return message, nil
+}
+
+// owesBakeUndo reports whether undoBaked has anything left to do, and may do it.
+func owesBakeUndo(snap *reconcile.Snapshot, id, promotion string) bool {
+	return release.Undoing(snap.Record, promotion) != nil || verification.MayBake(snap, id, promotion) == nil
 }

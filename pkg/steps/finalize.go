@@ -54,6 +54,9 @@ func Finalize(ctx context.Context, opts Options, end End) (Result, error) {
 		return run(ctx, opts, step{reason: "Aborted", whole: abortAll(end.Force), seeks: true, do: func(ctx context.Context, loop *reconcile.Loop, _ *Result) (string, error) {
 			loop.Force = end.Force
 			message, err := rollout.RollBack(ctx, loop)
+			if err == nil && opts.Release != "" && !opts.alone {
+				message, err = abortBaked(ctx, loop, opts.Release, message)
+			}
 			if err == nil {
 				err = rollout.Incomplete(ctx, loop, message)
 			}

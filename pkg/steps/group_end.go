@@ -74,7 +74,10 @@ func abortAll(force bool) wholeStep {
 		if g.opts.Release == "" && !g.members.InProgress() && !g.members.OwesUndo(g.ID) {
 			return "", errAlone
 		}
-		return "", rollBackAll(ctx, g, force)
+		if err := rollBackAll(ctx, g, force); err != nil || g.opts.Release == "" {
+			return "", err
+		}
+		return "", abortBakes(ctx, g, force)
 	}
 }
 

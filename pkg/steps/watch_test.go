@@ -139,6 +139,14 @@ func TestABakeUndoesABadPromotion(t *testing.T) {
 	}
 }
 
+// killAfter kills a process after its nth write, or with 0 never.
+func killAfter(n int) memory.Fault {
+	if n == 0 {
+		return memory.Fault{}
+	}
+	return memory.Fault{At: memory.Nth(n), Do: memory.KillAfter}
+}
+
 func TestABakeConvergesAfterAKillAtEveryWrite(t *testing.T) {
 	for _, bad := range []bool{false, true} {
 		var saved *memory.Snapshot
@@ -151,11 +159,7 @@ func TestABakeConvergesAfterAKillAtEveryWrite(t *testing.T) {
 		for n, writes := 0, 0; n <= writes; n++ {
 			synctest.Test(t, func(t *testing.T) {
 				c := memory.Restore(t, saved)
-				var kill memory.Fault
-				if n > 0 {
-					kill = memory.Fault{At: memory.Nth(n), Do: memory.KillAfter}
-				}
-				first := c.Start(line, kill)
+				first := c.Start(line, killAfter(n))
 				process, want, version := first, 0, "v2"
 				if first.EndsWithin(20 * time.Second) {
 					process = background(t, c, line)
@@ -180,6 +184,44 @@ func TestABakeConvergesAfterAKillAtEveryWrite(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAbortFinishesTheUndoOfAFailedBake(t *testing.T) {
+	var saved *memory.Snapshot
+	const line = "finalize --release a --bake 1h --interval 30s"
+	memory.Test(t, deployment, func(t *testing.T, c *memory.Cluster) {
+		c.Must(0, start)
+		background(t, c, line).Kill()
+		says(t, fmt.Sprint(c.Must(0, "abort --release a").Warnings), "its bake has not ended")
+		atRest(t, c, "v2")
+		c.Must(0, "freeze") // It holds up no undo.
+		saved = c.Snapshot()
+	})
+	// The first try has no kill, and counts the writes.
+	for n, writes := 0, 0; n <= writes; n++ {
+		synctest.Test(t, func(t *testing.T) {
+			c := memory.Restore(t, saved)
+			baking := c.Start(line, killAfter(n))
+			time.Sleep(time.Second)
+			c.Crash("v2")
+			writes = max(writes, len(baking.Wait().Writes))
+			c.Must(0, "abort --release a")
+			c.Must(0, "unfreeze")
+			atRest(t, c, "v1")
+			if again := c.Must(0, "abort --release a"); len(again.Writes) > 0 {
+				t.Errorf("after a kill at write %d, a second abort wrote %v", n, again.Writes)
+			}
+		})
+	}
+}
+
+func TestARollbackInBatchesHasNoBake(t *testing.T) {
+	memory.Test(t, statefulSet, func(t *testing.T, c *memory.Cluster) {
+		c.Must(0, "scale-batch --release a --replicas 2 --traffic share --image "+memory.Image("v2"))
+		c.Must(0, "scale-batch --release a --replicas 1 --rollback")
+		says(t, c.Must(0, "finalize --release a --bake 1h").Message, "nothing to bake")
+		atRest(t, c, "v1")
+	})
 }
 
 func TestABakeNeverUndoesALaterRelease(t *testing.T) {
@@ -207,8 +249,8 @@ func TestABakeNeverUndoesALaterRelease(t *testing.T) {
 					later(c)
 					exits(t, want, run)
 					c.Crash("v2")
-					if result := c.Must(want, line); len(result.Writes) > 0 || c.Version() == "v1" {
-						t.Errorf("the rerun wrote %v, and the workload is at %s", result.Writes, c.Version())
+					if writes := append(c.Must(want, line).Writes, c.Must(0, "abort --release a").Writes...); len(writes) > 0 || c.Version() == "v1" {
+						t.Errorf("the rerun and abort wrote %v, and the workload is at %s", writes, c.Version())
 					}
 				})
 			})

@@ -71,20 +71,38 @@ func TestABakeUndoesEveryWorkloadAfterAKillAtEachWriteToARecord(t *testing.T) {
 		s.says(s.Must(0, s.line(planWith(baked))), "passed its bake")
 		s.allRun("v2")
 	})
-	fail := func(s shop, fault memory.Fault) memory.Result {
+	fail := func(s shop, fault memory.Fault, aborted bool) memory.Result {
 		run := s.Start(s.line(planWith(baked)), fault)
 		time.Sleep(time.Second)
 		s.Crash(version(worker, "v2"))
 		first := run.Wait()
-		s.says(s.Must(11, s.line(planWith(baked))), "failed its bake")
+		if aborted {
+			s.Must(0, "abort --release r1")
+		} else {
+			s.says(s.Must(11, s.line(planWith(baked))), "failed its bake")
+		}
 		s.allRun("v1")
 		return first
 	}
 	var writes []memory.Write
-	from(t, saved, func(s shop) { writes = fail(s, memory.Fault{}).Accepted() })
+	from(t, saved, func(s shop) { writes = fail(s, memory.Fault{}, false).Accepted() })
 	for _, write := range writes {
 		if write.Resource == "configmaps" {
-			from(t, saved, func(s shop) { fail(s, memory.Fault{At: write.Point.Is, Do: memory.KillAfter}) })
+			for _, aborted := range []bool{false, true} {
+				from(t, saved, func(s shop) { fail(s, memory.Fault{At: write.Point.Is, Do: memory.KillAfter}, aborted) })
+			}
 		}
 	}
+}
+
+func TestABakeThatIsTakenUpUndoesTheWorkloadsThatHadPassedTheirs(t *testing.T) {
+	inShop(t, func(s shop) {
+		s.start("", names()...)
+		s.Must(12, `finalize --release r1 --bake 5s --member {"workload":"deployment/`+web+`","load-path":"/","load-rate":"1","duration":"10s"}`)
+		run := s.Start(strings.Replace(s.line(planWith(baked)), "r1", "r2", 1), memory.Fault{})
+		time.Sleep(time.Minute)
+		s.Crash(version(web, "v2"))
+		s.says(s.ends(run, 11), "undone on all")
+		s.allRun("v1")
+	})
 }
