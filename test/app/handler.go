@@ -33,7 +33,7 @@ func newHandler(s settings, draining func() bool, crash func()) http.Handler {
 	registry.MustRegister(requests, durations)
 
 	readyAt := time.Now().Add(s.readyAfter)
-	var unready atomic.Bool
+	var unready, failing atomic.Bool
 	unready.Store(!s.ready)
 
 	mux := http.NewServeMux()
@@ -44,20 +44,21 @@ func newHandler(s settings, draining func() bool, crash func()) http.Handler {
 		}
 	})
 	mux.HandleFunc("POST /-/unready", func(http.ResponseWriter, *http.Request) { unready.Store(true) })
+	mux.HandleFunc("POST /-/fail", func(http.ResponseWriter, *http.Request) { failing.Store(true) })
 	// The delay lets the answer leave first.
 	mux.HandleFunc("POST /-/crash", func(http.ResponseWriter, *http.Request) { time.AfterFunc(100*time.Millisecond, crash) })
-	mux.Handle("/", promhttp.InstrumentHandlerCounter(requests, promhttp.InstrumentHandlerDuration(durations, answer(s))))
+	mux.Handle("/", promhttp.InstrumentHandlerCounter(requests, promhttp.InstrumentHandlerDuration(durations, answer(s, &failing))))
 	return mux
 }
 
-func answer(s settings) http.HandlerFunc {
+func answer(s settings, failing *atomic.Bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(s.latency)
 		body := echo{Version: s.version, Pod: s.pod, Path: r.URL.Path, Headers: r.Header}
 		if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
 			body.Port = local.Port
 		}
-		fail := rand.Float64() < s.errorRate
+		fail := failing.Load() || rand.Float64() < s.errorRate
 		if isGRPC(r) {
 			if err := answerGRPC(w, r, body, fail); err != nil {
 				log.Printf("answer the call %s: %v", r.URL.Path, err)

@@ -11,7 +11,7 @@
 //
 // With a TLS Secret mounted at /etc/tls, port 8080 speaks TLS and nothing else.
 // A gRPC call over unencrypted HTTP/2 gets the same description as a JSON message.
-// POST /-/crash and POST /-/unready break a running pod. /-/ready and /metrics are not counted as requests.
+// POST /-/crash, /-/unready and /-/fail (status 500 from then on) break a running pod. /-/ready and /metrics are not counted as requests.
 package main
 
 import (
