@@ -54,6 +54,9 @@ func newHandler(s settings, draining func() bool, crash func()) http.Handler {
 func answer(s settings, failing *atomic.Bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(s.latency)
+		if rand.Float64() < s.dropRate {
+			panic(http.ErrAbortHandler) // It closes the connection with no answer.
+		}
 		body := echo{Version: s.version, Pod: s.pod, Path: r.URL.Path, Headers: r.Header}
 		if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
 			body.Port = local.Port

@@ -3,6 +3,7 @@
 //
 //	VERSION      the version to report; each image sets its own
 //	ERROR_RATE   the share of requests, from 0 to 1, that get status 500
+//	DROP_RATE    the share of requests whose connection is closed with no answer
 //	LATENCY      how long each request takes, such as 300ms
 //	READY        false keeps the readiness probe failing
 //	READY_AFTER  how long the readiness probe fails at the start

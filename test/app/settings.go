@@ -10,6 +10,7 @@ import (
 type settings struct {
 	version, pod string
 	errorRate    float64
+	dropRate     float64
 	latency      time.Duration
 	ready        bool
 	drainReady   bool
@@ -20,9 +21,10 @@ type settings struct {
 func readSettings(getenv func(string) string) (settings, error) {
 	s := settings{version: getenv("VERSION"), pod: getenv("HOSTNAME"), crashAfter: -1}
 	var err error
-	s.errorRate, err = strconv.ParseFloat(cmp.Or(getenv("ERROR_RATE"), "0"), 64)
-	if err != nil || !(s.errorRate >= 0 && s.errorRate <= 1) {
-		return s, fmt.Errorf("ERROR_RATE is %q: give a number from 0 to 1", getenv("ERROR_RATE"))
+	for name, field := range map[string]*float64{"ERROR_RATE": &s.errorRate, "DROP_RATE": &s.dropRate} {
+		if *field, err = strconv.ParseFloat(cmp.Or(getenv(name), "0"), 64); err != nil || !(*field >= 0 && *field <= 1) {
+			return s, fmt.Errorf("%s is %q: give a number from 0 to 1", name, getenv(name))
+		}
 	}
 	if s.ready, err = strconv.ParseBool(cmp.Or(getenv("READY"), "true")); err != nil {
 		return s, fmt.Errorf("READY is %q: give true or false", getenv("READY"))
