@@ -23,20 +23,6 @@ type Bake struct {
 // Failed reports whether there is a bake, and a check has failed in it.
 func (b *Bake) Failed() bool { return b != nil && b.Verdict == "fail" }
 
-// OpenBake returns the bake of the last promotion, unless that has passed, or was undone or followed by another.
-func (r *Record) OpenBake() *Bake {
-	for _, entry := range r.History {
-		if entry.Phase == Aborted && !entry.Undo {
-			continue
-		}
-		if bake := entry.Bake; bake != nil && bake.Verdict != "pass" && r.Promotion != nil && SameID(r.Promotion.Release, bake.Promotion) {
-			return bake
-		}
-		break
-	}
-	return nil
-}
-
 func bakeOf(release *Release) *Bake {
 	if release.Ending != Succeeded {
 		return nil

@@ -40,6 +40,20 @@ func (r *Record) Past(id string) Entry {
 	return Entry{}
 }
 
+// OpenBake returns the bake of the last promotion, unless that has passed, or was undone or followed by another.
+func (r *Record) OpenBake() *Bake {
+	for _, entry := range r.History {
+		if entry.Phase == Aborted && !entry.Undo {
+			continue
+		}
+		if bake := entry.Bake; bake != nil && bake.Verdict != "pass" && r.Promotion != nil && SameID(r.Promotion.Release, bake.Promotion) {
+			return bake
+		}
+		break
+	}
+	return nil
+}
+
 // Promotion is what undo needs to know of the last promotion.
 type Promotion struct {
 	Release string `json:"release"`

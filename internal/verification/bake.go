@@ -49,7 +49,7 @@ func Bake(ctx context.Context, loop *reconcile.Loop, config *rest.Config, v Spec
 	}
 	w := analysis.Watch{Schedule: v.Schedule, Lasts: lasts, Timed: true}
 	for _, spec := range v.Checks {
-		w.Specs = append(w.Specs, spec.Promoted())
+		w.Specs = append(w.Specs, analysis.AfterPromotion(spec))
 	}
 	w.Schedule.Began = bake.Since
 	end := bake.Since.Add(lasts)

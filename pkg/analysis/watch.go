@@ -266,8 +266,8 @@ func (v *vigil) due() time.Time {
 	return v.last.Add(left)
 }
 
-// Promoted returns the spec for the time after a promotion, when the new pods are behind the stable Service.
-func (s Spec) Promoted() Spec {
+// AfterPromotion returns a spec for the time after a promotion, when the new pods are behind the stable Service.
+func AfterPromotion(s Spec) Spec {
 	s = s.withPreset()
 	s.CanarySeries, s.StableSeries = s.StableSeries, s.CanarySeries
 	return s

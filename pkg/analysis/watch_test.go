@@ -189,7 +189,7 @@ func TestALoadGoesOnFromRoundToRound(t *testing.T) {
 }
 
 func TestAfterAPromotionTheNewPodsHaveTheStableSeries(t *testing.T) {
-	if got := (Spec{Preset: "ingress-nginx"}).Promoted(); got.CanarySeries != presets()["ingress-nginx"].stable || got.withPreset().CanarySeries != got.CanarySeries {
+	if got := AfterPromotion(Spec{Preset: "ingress-nginx"}); got.CanarySeries != presets()["ingress-nginx"].stable || got.withPreset().CanarySeries != got.CanarySeries {
 		t.Errorf("got %s", got.CanarySeries)
 	}
 }
