@@ -120,7 +120,7 @@ func TestAWatchWithoutDataIsInconclusive(t *testing.T) {
 }
 
 func TestABakeUndoesABadPromotion(t *testing.T) {
-	for _, app := range []memory.App{deployment, statefulSet, {Style: "surge"}} {
+	for _, app := range []memory.App{deployment, statefulSet, {Style: "surge"}, {Style: "partition"}} {
 		t.Run(app.String(), func(t *testing.T) {
 			memory.Test(t, app, func(t *testing.T, c *memory.Cluster) {
 				line := planRun(c, bakedPlan+"\nstyle: '"+app.Style+"'") + " --release a"
