@@ -3,6 +3,7 @@
 //
 //	VERSION      the version to report; each image sets its own
 //	ERROR_RATE   the share of requests, from 0 to 1, that get status 500
+//	DROP_RATE    the share of requests whose connection is closed with no answer
 //	LATENCY      how long each request takes, such as 300ms
 //	READY        false keeps the readiness probe failing
 //	READY_AFTER  how long the readiness probe fails at the start
@@ -11,7 +12,7 @@
 //
 // With a TLS Secret mounted at /etc/tls, port 8080 speaks TLS and nothing else.
 // A gRPC call over unencrypted HTTP/2 gets the same description as a JSON message.
-// POST /-/crash and POST /-/unready break a running pod. /-/ready and /metrics are not counted as requests.
+// POST /-/crash, /-/unready and /-/fail (status 500 from then on) break a running pod. /-/ready and /metrics are not counted as requests.
 package main
 
 import (
