@@ -42,6 +42,7 @@ spec:
       - {name: rollback, value: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
       - {name: pause, value: "", description: How long to pause at the end of the stage.}
       - {name: member, value: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
+      - {name: watch, value: "", description: Go on with the checks through the pause. true or false.}
       - {name: duration, value: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
       - {name: min-duration, value: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
       - {name: interval, value: "", description: 'The time between measurements. If empty: 5s.'}
@@ -70,10 +71,11 @@ spec:
       - {name: min, value: "", description: The lowest value of the query that passes.}
       - {name: success-condition, value: "", description: "An expression over the query's result that must be true for a measurement to pass."}
       - {name: failure-condition, value: "", description: "An expression over the query's result that fails a measurement if it is true."}
-      - {name: failure-limit, value: "", description: 'How many measurements of the query may fail before the check does. If empty: 0.'}
+      - {name: failure-limit, value: "", description: 'How many measurements of the query, or of the webhook, may fail before the check does. If empty: 0.'}
       - {name: source-header, value: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
       - {name: source-delay, value: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
       - {name: source-bucket, value: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+      - {name: source-trust-zero, value: "", description: 'Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would. true or false.'}
       - {name: prometheus-auth, value: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
       - {name: prometheus-token-url, value: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
       - {name: prometheus-token-file, value: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
@@ -96,6 +98,8 @@ spec:
       - {name: expect-body, value: "", description: "Text that the body of the probe's response must contain."}
       - {name: webhook, value: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
       - {name: webhook-header, value: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+      - {name: webhook-body, value: "", description: 'The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails.'}
+      - {name: webhook-timeout, value: "", description: 'How long the webhook has to respond. If empty: 10s.'}
       - {name: job, value: "", description: 'The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails.'}
       - {name: first-weight, value: "20", description: "The new pods' percentage of the traffic at the first weighted stage."}
       - {name: second-weight, value: "50", description: "The new pods' percentage of the traffic at the second weighted stage."}
@@ -145,6 +149,7 @@ spec:
                 - {name: rollback, value: '{{workflow.parameters.rollback}}'}
                 - {name: pause, value: '{{workflow.parameters.pause}}'}
                 - {name: member, value: '{{workflow.parameters.member}}'}
+                - {name: watch, value: '{{workflow.parameters.watch}}'}
                 - {name: duration, value: '{{workflow.parameters.duration}}'}
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}
@@ -177,6 +182,7 @@ spec:
                 - {name: source-header, value: '{{workflow.parameters.source-header}}'}
                 - {name: source-delay, value: '{{workflow.parameters.source-delay}}'}
                 - {name: source-bucket, value: '{{workflow.parameters.source-bucket}}'}
+                - {name: source-trust-zero, value: '{{workflow.parameters.source-trust-zero}}'}
                 - {name: prometheus-auth, value: '{{workflow.parameters.prometheus-auth}}'}
                 - {name: prometheus-token-url, value: '{{workflow.parameters.prometheus-token-url}}'}
                 - {name: prometheus-token-file, value: '{{workflow.parameters.prometheus-token-file}}'}
@@ -199,6 +205,8 @@ spec:
                 - {name: expect-body, value: '{{workflow.parameters.expect-body}}'}
                 - {name: webhook, value: '{{workflow.parameters.webhook}}'}
                 - {name: webhook-header, value: '{{workflow.parameters.webhook-header}}'}
+                - {name: webhook-body, value: '{{workflow.parameters.webhook-body}}'}
+                - {name: webhook-timeout, value: '{{workflow.parameters.webhook-timeout}}'}
                 - {name: job, value: '{{workflow.parameters.job}}'}
                 - {name: verify, value: "true"}
                 - {name: plan-id, value: canary-step-weighted}
@@ -266,6 +274,7 @@ spec:
                 - {name: rollback, value: '{{workflow.parameters.rollback}}'}
                 - {name: pause, value: '{{workflow.parameters.pause}}'}
                 - {name: member, value: '{{workflow.parameters.member}}'}
+                - {name: watch, value: '{{workflow.parameters.watch}}'}
                 - {name: duration, value: '{{workflow.parameters.duration}}'}
                 - {name: min-duration, value: '{{workflow.parameters.min-duration}}'}
                 - {name: interval, value: '{{workflow.parameters.interval}}'}
@@ -298,6 +307,7 @@ spec:
                 - {name: source-header, value: '{{workflow.parameters.source-header}}'}
                 - {name: source-delay, value: '{{workflow.parameters.source-delay}}'}
                 - {name: source-bucket, value: '{{workflow.parameters.source-bucket}}'}
+                - {name: source-trust-zero, value: '{{workflow.parameters.source-trust-zero}}'}
                 - {name: prometheus-auth, value: '{{workflow.parameters.prometheus-auth}}'}
                 - {name: prometheus-token-url, value: '{{workflow.parameters.prometheus-token-url}}'}
                 - {name: prometheus-token-file, value: '{{workflow.parameters.prometheus-token-file}}'}
@@ -320,6 +330,8 @@ spec:
                 - {name: expect-body, value: '{{workflow.parameters.expect-body}}'}
                 - {name: webhook, value: '{{workflow.parameters.webhook}}'}
                 - {name: webhook-header, value: '{{workflow.parameters.webhook-header}}'}
+                - {name: webhook-body, value: '{{workflow.parameters.webhook-body}}'}
+                - {name: webhook-timeout, value: '{{workflow.parameters.webhook-timeout}}'}
                 - {name: job, value: '{{workflow.parameters.job}}'}
                 - {name: verify, value: "true"}
                 - {name: plan-id, value: canary-step-weighted}

@@ -34,7 +34,7 @@ spec:
           - {name: retry-rejected, default: "", description: 'Release a held pod template, or one that its owner promotes, although it was rejected before. true or false.'}
           - {name: rollback, default: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
           - {name: supersede, default: "", description: "End another run's release first, or adopt it if it has the same pod template. true or false."}
-          - {name: plan, default: "", description: 'The plan file, or a Kruise Rollout manifest; - is standard input.'}
+          - {name: plan, default: "", description: 'The plan, a Kruise or Argo Rollout, or a Flagger Canary; - is standard input. Repeat it for files with their templates.'}
           - {name: skip, default: "", description: 'With waves: a target to leave alone, or several with commas between them. One TARGET on each line.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
@@ -745,10 +745,11 @@ spec:
           - {name: min, default: "", description: The lowest value of the query that passes.}
           - {name: success-condition, default: "", description: "An expression over the query's result that must be true for a measurement to pass."}
           - {name: failure-condition, default: "", description: "An expression over the query's result that fails a measurement if it is true."}
-          - {name: failure-limit, default: "", description: 'How many measurements of the query may fail before the check does. If empty: 0.'}
+          - {name: failure-limit, default: "", description: 'How many measurements of the query, or of the webhook, may fail before the check does. If empty: 0.'}
           - {name: source-header, default: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
           - {name: source-delay, default: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
           - {name: source-bucket, default: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+          - {name: source-trust-zero, default: "", description: 'Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would. true or false.'}
           - {name: prometheus-auth, default: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
           - {name: prometheus-token-url, default: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
           - {name: prometheus-token-file, default: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
@@ -771,6 +772,8 @@ spec:
           - {name: expect-body, default: "", description: "Text that the body of the probe's response must contain."}
           - {name: webhook, default: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
           - {name: webhook-header, default: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+          - {name: webhook-body, default: "", description: 'The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails.'}
+          - {name: webhook-timeout, default: "", description: 'How long the webhook has to respond. If empty: 10s.'}
           - {name: job, default: "", description: 'The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
@@ -828,6 +831,7 @@ spec:
           - "--source-header={{=replace(inputs.parameters['source-header'], '$', '$$')}}"
           - "--source-delay={{=replace(inputs.parameters['source-delay'], '$', '$$')}}"
           - "--source-bucket={{=replace(inputs.parameters['source-bucket'], '$', '$$')}}"
+          - "--source-trust-zero={{=replace(inputs.parameters['source-trust-zero'], '$', '$$')}}"
           - "--prometheus-auth={{=replace(inputs.parameters['prometheus-auth'], '$', '$$')}}"
           - "--prometheus-token-url={{=replace(inputs.parameters['prometheus-token-url'], '$', '$$')}}"
           - "--prometheus-token-file={{=replace(inputs.parameters['prometheus-token-file'], '$', '$$')}}"
@@ -850,6 +854,8 @@ spec:
           - "--expect-body={{=replace(inputs.parameters['expect-body'], '$', '$$')}}"
           - "--webhook={{=replace(inputs.parameters['webhook'], '$', '$$')}}"
           - "--webhook-header={{=replace(inputs.parameters['webhook-header'], '$', '$$')}}"
+          - "--webhook-body={{=replace(inputs.parameters['webhook-body'], '$', '$$')}}"
+          - "--webhook-timeout={{=replace(inputs.parameters['webhook-timeout'], '$', '$$')}}"
           - "--job={{=replace(inputs.parameters['job'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
@@ -959,6 +965,8 @@ spec:
           - {name: plan-id, default: "", description: The id of the plan that the stage belongs to.}
           - {name: step, default: "", description: The position of the stage in its plan. A stage that the release has already passed is skipped.}
           - {name: member, default: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
+          - {name: watch, default: "", description: Go on with the checks through the pause. true or false.}
+          - {name: watch-with, default: "", description: "Watch the pause with other checks than the stage's, given by the names of their flags: {\"load-path\":\"/items\"}."}
           - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
           - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
           - {name: interval, default: "", description: 'The time between measurements. If empty: 5s.'}
@@ -987,10 +995,11 @@ spec:
           - {name: min, default: "", description: The lowest value of the query that passes.}
           - {name: success-condition, default: "", description: "An expression over the query's result that must be true for a measurement to pass."}
           - {name: failure-condition, default: "", description: "An expression over the query's result that fails a measurement if it is true."}
-          - {name: failure-limit, default: "", description: 'How many measurements of the query may fail before the check does. If empty: 0.'}
+          - {name: failure-limit, default: "", description: 'How many measurements of the query, or of the webhook, may fail before the check does. If empty: 0.'}
           - {name: source-header, default: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
           - {name: source-delay, default: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
           - {name: source-bucket, default: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+          - {name: source-trust-zero, default: "", description: 'Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would. true or false.'}
           - {name: prometheus-auth, default: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
           - {name: prometheus-token-url, default: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
           - {name: prometheus-token-file, default: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
@@ -1013,6 +1022,8 @@ spec:
           - {name: expect-body, default: "", description: "Text that the body of the probe's response must contain."}
           - {name: webhook, default: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
           - {name: webhook-header, default: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+          - {name: webhook-body, default: "", description: 'The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails.'}
+          - {name: webhook-timeout, default: "", description: 'How long the webhook has to respond. If empty: 10s.'}
           - {name: job, default: "", description: 'The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
@@ -1076,6 +1087,8 @@ spec:
           - "--plan-id={{=replace(inputs.parameters['plan-id'], '$', '$$')}}"
           - "--step={{=replace(inputs.parameters['step'], '$', '$$')}}"
           - "--member={{=replace(inputs.parameters['member'], '$', '$$')}}"
+          - "--watch={{=replace(inputs.parameters['watch'], '$', '$$')}}"
+          - "--watch-with={{=replace(inputs.parameters['watch-with'], '$', '$$')}}"
           - "--duration={{=replace(inputs.parameters['duration'], '$', '$$')}}"
           - "--min-duration={{=replace(inputs.parameters['min-duration'], '$', '$$')}}"
           - "--interval={{=replace(inputs.parameters['interval'], '$', '$$')}}"
@@ -1108,6 +1121,7 @@ spec:
           - "--source-header={{=replace(inputs.parameters['source-header'], '$', '$$')}}"
           - "--source-delay={{=replace(inputs.parameters['source-delay'], '$', '$$')}}"
           - "--source-bucket={{=replace(inputs.parameters['source-bucket'], '$', '$$')}}"
+          - "--source-trust-zero={{=replace(inputs.parameters['source-trust-zero'], '$', '$$')}}"
           - "--prometheus-auth={{=replace(inputs.parameters['prometheus-auth'], '$', '$$')}}"
           - "--prometheus-token-url={{=replace(inputs.parameters['prometheus-token-url'], '$', '$$')}}"
           - "--prometheus-token-file={{=replace(inputs.parameters['prometheus-token-file'], '$', '$$')}}"
@@ -1130,6 +1144,8 @@ spec:
           - "--expect-body={{=replace(inputs.parameters['expect-body'], '$', '$$')}}"
           - "--webhook={{=replace(inputs.parameters['webhook'], '$', '$$')}}"
           - "--webhook-header={{=replace(inputs.parameters['webhook-header'], '$', '$$')}}"
+          - "--webhook-body={{=replace(inputs.parameters['webhook-body'], '$', '$$')}}"
+          - "--webhook-timeout={{=replace(inputs.parameters['webhook-timeout'], '$', '$$')}}"
           - "--job={{=replace(inputs.parameters['job'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
@@ -1203,6 +1219,64 @@ spec:
         parameters:
           - {name: for, default: "", description: 'A duration to wait, or approval to wait for approve or reject.'}
           - {name: gate, default: "", description: 'The name of the gate, instead of step-N.'}
+          - {name: watch, default: "", description: 'Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. true or false.'}
+          - {name: member, default: "", description: "One of the release's several workloads, with checks of its own: {\"workload\":\"deployment/api\",\"load-path\":\"/items\"}. One JSON on each line."}
+          - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
+          - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
+          - {name: interval, default: "", description: 'The time between measurements. If empty: 5s.'}
+          - {name: on-fail, default: "", description: 'What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). If empty: cut.'}
+          - {name: on-inconclusive, default: "", description: 'What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). If empty: stop.'}
+          - {name: inconclusive-timeout, default: "", description: 'How long an inconclusive verification waits for approval before that counts as refused. If empty: 1h.'}
+          - {name: checks, default: "", description: A YAML file of named checks; - is standard input.}
+          - {name: prometheus, default: "", description: 'The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose.'}
+          - {name: source, default: "", description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint.'}
+          - {name: preset, default: "", description: "Compare error rates using this proxy's metrics. With slower-than, also compare latency."}
+          - {name: requests, default: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them."}
+          - {name: errors, default: "", description: 'A selector for the counters of failed requests. With source, a query that counts them.'}
+          - {name: latency, default: "", description: "A histogram of request durations, used to compare the canary's share of slow requests with stable."}
+          - {name: slower-than, default: "", description: The duration above which a request is slow. It must be a bucket boundary of the histogram.}
+          - {name: pod-label, default: "", description: "The metric label that holds the pod's name. If empty: pod."}
+          - {name: canary-series, default: "", description: "Label matchers that select the canary's series in a proxy's metrics, instead of pod-label."}
+          - {name: stable-series, default: "", description: "Label matchers that select the stable pods' series in a proxy's metrics."}
+          - {name: margin, default: "", description: 'How much worse than stable the canary may be and still pass. If empty: 1.5x+0.5%.'}
+          - {name: fail-margin, default: "", description: 'How much worse than stable the canary must be to fail. If empty: a fifth of margin.'}
+          - {name: limit, default: "", description: 'The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. If empty: 5%.'}
+          - {name: alpha, default: "", description: 'The accepted probability of a false failure, and of a false pass. If empty: 0.05.'}
+          - {name: warm-up, default: "", description: 'The initial period in which only a very high error rate fails the canary. If empty: 10s.'}
+          - {name: query, default: "", description: 'A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions.'}
+          - {name: max, default: "", description: The highest value of the query that passes.}
+          - {name: min, default: "", description: The lowest value of the query that passes.}
+          - {name: success-condition, default: "", description: "An expression over the query's result that must be true for a measurement to pass."}
+          - {name: failure-condition, default: "", description: "An expression over the query's result that fails a measurement if it is true."}
+          - {name: failure-limit, default: "", description: 'How many measurements of the query, or of the webhook, may fail before the check does. If empty: 0.'}
+          - {name: source-header, default: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
+          - {name: source-delay, default: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
+          - {name: source-bucket, default: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+          - {name: source-trust-zero, default: "", description: 'Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would. true or false.'}
+          - {name: prometheus-auth, default: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
+          - {name: prometheus-token-url, default: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
+          - {name: prometheus-token-file, default: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
+          - {name: prometheus-header, default: "", description: A header to send to Prometheus. One NAME=VALUE on each line.}
+          - {name: prometheus-user, default: "", description: The user name for basic authentication.}
+          - {name: prometheus-password-file, default: "", description: A file with the password for basic authentication.}
+          - {name: prometheus-ca, default: "", description: A PEM file with the CA certificates to trust for Prometheus.}
+          - {name: prometheus-cert, default: "", description: A PEM file with a client certificate for Prometheus.}
+          - {name: prometheus-key, default: "", description: A PEM file with the key of the client certificate.}
+          - {name: load-path, default: "", description: 'A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. One PATH on each line.'}
+          - {name: load-file, default: "", description: 'A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status.'}
+          - {name: load-rate, default: "", description: 'The requests a second that the load check sends to each side, from 1 to 200. If empty: 20.'}
+          - {name: load-port, default: "", description: "The number or name of the container port for the load check. Prefix it with https: for TLS. If empty: the Service's target port."}
+          - {name: load-header, default: "", description: A header to send with each request of the load check. One NAME=VALUE on each line.}
+          - {name: load-writes, default: "", description: 'Allow the load check to send methods other than GET, which both sides carry out. true or false.'}
+          - {name: probe-url, default: "", description: A URL to probe with a GET at each measurement.}
+          - {name: probe-host, default: "", description: The Host header of the probe.}
+          - {name: probe-header, default: "", description: A header to send with the probe. One NAME=VALUE on each line.}
+          - {name: expect-status, default: "", description: 'The HTTP status codes that pass, such as 200,204 or 2xx. If empty: 2xx.'}
+          - {name: expect-body, default: "", description: "Text that the body of the probe's response must contain."}
+          - {name: webhook, default: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
+          - {name: webhook-header, default: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+          - {name: webhook-body, default: "", description: 'The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails.'}
+          - {name: webhook-timeout, default: "", description: 'How long the webhook has to respond. If empty: 10s.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -1229,6 +1303,64 @@ spec:
           - --results-dir=/results
           - "--for={{=replace(inputs.parameters['for'], '$', '$$')}}"
           - "--gate={{=replace(inputs.parameters['gate'], '$', '$$')}}"
+          - "--watch={{=replace(inputs.parameters['watch'], '$', '$$')}}"
+          - "--member={{=replace(inputs.parameters['member'], '$', '$$')}}"
+          - "--duration={{=replace(inputs.parameters['duration'], '$', '$$')}}"
+          - "--min-duration={{=replace(inputs.parameters['min-duration'], '$', '$$')}}"
+          - "--interval={{=replace(inputs.parameters['interval'], '$', '$$')}}"
+          - "--on-fail={{=replace(inputs.parameters['on-fail'], '$', '$$')}}"
+          - "--on-inconclusive={{=replace(inputs.parameters['on-inconclusive'], '$', '$$')}}"
+          - "--inconclusive-timeout={{=replace(inputs.parameters['inconclusive-timeout'], '$', '$$')}}"
+          - "--checks={{=replace(inputs.parameters['checks'], '$', '$$')}}"
+          - "--prometheus={{=replace(inputs.parameters['prometheus'], '$', '$$')}}"
+          - "--source={{=replace(inputs.parameters['source'], '$', '$$')}}"
+          - "--preset={{=replace(inputs.parameters['preset'], '$', '$$')}}"
+          - "--requests={{=replace(inputs.parameters['requests'], '$', '$$')}}"
+          - "--errors={{=replace(inputs.parameters['errors'], '$', '$$')}}"
+          - "--latency={{=replace(inputs.parameters['latency'], '$', '$$')}}"
+          - "--slower-than={{=replace(inputs.parameters['slower-than'], '$', '$$')}}"
+          - "--pod-label={{=replace(inputs.parameters['pod-label'], '$', '$$')}}"
+          - "--canary-series={{=replace(inputs.parameters['canary-series'], '$', '$$')}}"
+          - "--stable-series={{=replace(inputs.parameters['stable-series'], '$', '$$')}}"
+          - "--margin={{=replace(inputs.parameters['margin'], '$', '$$')}}"
+          - "--fail-margin={{=replace(inputs.parameters['fail-margin'], '$', '$$')}}"
+          - "--limit={{=replace(inputs.parameters['limit'], '$', '$$')}}"
+          - "--alpha={{=replace(inputs.parameters['alpha'], '$', '$$')}}"
+          - "--warm-up={{=replace(inputs.parameters['warm-up'], '$', '$$')}}"
+          - "--query={{=replace(inputs.parameters['query'], '$', '$$')}}"
+          - "--max={{=replace(inputs.parameters['max'], '$', '$$')}}"
+          - "--min={{=replace(inputs.parameters['min'], '$', '$$')}}"
+          - "--success-condition={{=replace(inputs.parameters['success-condition'], '$', '$$')}}"
+          - "--failure-condition={{=replace(inputs.parameters['failure-condition'], '$', '$$')}}"
+          - "--failure-limit={{=replace(inputs.parameters['failure-limit'], '$', '$$')}}"
+          - "--source-header={{=replace(inputs.parameters['source-header'], '$', '$$')}}"
+          - "--source-delay={{=replace(inputs.parameters['source-delay'], '$', '$$')}}"
+          - "--source-bucket={{=replace(inputs.parameters['source-bucket'], '$', '$$')}}"
+          - "--source-trust-zero={{=replace(inputs.parameters['source-trust-zero'], '$', '$$')}}"
+          - "--prometheus-auth={{=replace(inputs.parameters['prometheus-auth'], '$', '$$')}}"
+          - "--prometheus-token-url={{=replace(inputs.parameters['prometheus-token-url'], '$', '$$')}}"
+          - "--prometheus-token-file={{=replace(inputs.parameters['prometheus-token-file'], '$', '$$')}}"
+          - "--prometheus-header={{=replace(inputs.parameters['prometheus-header'], '$', '$$')}}"
+          - "--prometheus-user={{=replace(inputs.parameters['prometheus-user'], '$', '$$')}}"
+          - "--prometheus-password-file={{=replace(inputs.parameters['prometheus-password-file'], '$', '$$')}}"
+          - "--prometheus-ca={{=replace(inputs.parameters['prometheus-ca'], '$', '$$')}}"
+          - "--prometheus-cert={{=replace(inputs.parameters['prometheus-cert'], '$', '$$')}}"
+          - "--prometheus-key={{=replace(inputs.parameters['prometheus-key'], '$', '$$')}}"
+          - "--load-path={{=replace(inputs.parameters['load-path'], '$', '$$')}}"
+          - "--load-file={{=replace(inputs.parameters['load-file'], '$', '$$')}}"
+          - "--load-rate={{=replace(inputs.parameters['load-rate'], '$', '$$')}}"
+          - "--load-port={{=replace(inputs.parameters['load-port'], '$', '$$')}}"
+          - "--load-header={{=replace(inputs.parameters['load-header'], '$', '$$')}}"
+          - "--load-writes={{=replace(inputs.parameters['load-writes'], '$', '$$')}}"
+          - "--probe-url={{=replace(inputs.parameters['probe-url'], '$', '$$')}}"
+          - "--probe-host={{=replace(inputs.parameters['probe-host'], '$', '$$')}}"
+          - "--probe-header={{=replace(inputs.parameters['probe-header'], '$', '$$')}}"
+          - "--expect-status={{=replace(inputs.parameters['expect-status'], '$', '$$')}}"
+          - "--expect-body={{=replace(inputs.parameters['expect-body'], '$', '$$')}}"
+          - "--webhook={{=replace(inputs.parameters['webhook'], '$', '$$')}}"
+          - "--webhook-header={{=replace(inputs.parameters['webhook-header'], '$', '$$')}}"
+          - "--webhook-body={{=replace(inputs.parameters['webhook-body'], '$', '$$')}}"
+          - "--webhook-timeout={{=replace(inputs.parameters['webhook-timeout'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -1676,6 +1808,61 @@ spec:
           - {name: outcome, default: "", description: 'How to end the release. If empty: promote.'}
           - {name: force, default: "", description: 'Roll back without waiting for the stable pods or the gateways, even if only the canary pods are healthy. true or false.'}
           - {name: max-surge, default: "", description: "How many pods above the replica count a promotion in surge style may run. If empty: 100%, or the Deployment's own if there is no room."}
+          - {name: bake, default: "", description: 'Run the checks for this long after the promotion, and undo it if one fails.'}
+          - {name: member, default: "", description: "One of the release's several workloads, with checks of its own: {\"workload\":\"deployment/api\",\"load-path\":\"/items\"}. One JSON on each line."}
+          - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
+          - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
+          - {name: interval, default: "", description: 'The time between measurements. If empty: 5s.'}
+          - {name: checks, default: "", description: A YAML file of named checks; - is standard input.}
+          - {name: prometheus, default: "", description: 'The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose.'}
+          - {name: source, default: "", description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint.'}
+          - {name: preset, default: "", description: "Compare error rates using this proxy's metrics. With slower-than, also compare latency."}
+          - {name: requests, default: "", description: "A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them."}
+          - {name: errors, default: "", description: 'A selector for the counters of failed requests. With source, a query that counts them.'}
+          - {name: latency, default: "", description: "A histogram of request durations, used to compare the canary's share of slow requests with stable."}
+          - {name: slower-than, default: "", description: The duration above which a request is slow. It must be a bucket boundary of the histogram.}
+          - {name: pod-label, default: "", description: "The metric label that holds the pod's name. If empty: pod."}
+          - {name: canary-series, default: "", description: "Label matchers that select the canary's series in a proxy's metrics, instead of pod-label."}
+          - {name: stable-series, default: "", description: "Label matchers that select the stable pods' series in a proxy's metrics."}
+          - {name: margin, default: "", description: 'How much worse than stable the canary may be and still pass. If empty: 1.5x+0.5%.'}
+          - {name: fail-margin, default: "", description: 'How much worse than stable the canary must be to fail. If empty: a fifth of margin.'}
+          - {name: limit, default: "", description: 'The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. If empty: 5%.'}
+          - {name: alpha, default: "", description: 'The accepted probability of a false failure, and of a false pass. If empty: 0.05.'}
+          - {name: warm-up, default: "", description: 'The initial period in which only a very high error rate fails the canary. If empty: 10s.'}
+          - {name: query, default: "", description: 'A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions.'}
+          - {name: max, default: "", description: The highest value of the query that passes.}
+          - {name: min, default: "", description: The lowest value of the query that passes.}
+          - {name: success-condition, default: "", description: "An expression over the query's result that must be true for a measurement to pass."}
+          - {name: failure-condition, default: "", description: "An expression over the query's result that fails a measurement if it is true."}
+          - {name: failure-limit, default: "", description: 'How many measurements of the query, or of the webhook, may fail before the check does. If empty: 0.'}
+          - {name: source-header, default: "", description: A header to send to the JSON endpoint. One NAME=VALUE on each line.}
+          - {name: source-delay, default: "", description: 'How long the source takes to have all its data. Newer data is not read. If empty: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'}
+          - {name: source-bucket, default: "", description: 'The length of the periods that the source is asked about. If empty: 1m.'}
+          - {name: source-trust-zero, default: "", description: 'Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would. true or false.'}
+          - {name: prometheus-auth, default: "", description: Use the AWS or Google credentials of the environment for Prometheus.}
+          - {name: prometheus-token-url, default: "", description: "An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret."}
+          - {name: prometheus-token-file, default: "", description: A file with a bearer token for Prometheus. It is read again for each query.}
+          - {name: prometheus-header, default: "", description: A header to send to Prometheus. One NAME=VALUE on each line.}
+          - {name: prometheus-user, default: "", description: The user name for basic authentication.}
+          - {name: prometheus-password-file, default: "", description: A file with the password for basic authentication.}
+          - {name: prometheus-ca, default: "", description: A PEM file with the CA certificates to trust for Prometheus.}
+          - {name: prometheus-cert, default: "", description: A PEM file with a client certificate for Prometheus.}
+          - {name: prometheus-key, default: "", description: A PEM file with the key of the client certificate.}
+          - {name: load-path, default: "", description: 'A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. One PATH on each line.'}
+          - {name: load-file, default: "", description: 'A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status.'}
+          - {name: load-rate, default: "", description: 'The requests a second that the load check sends to each side, from 1 to 200. If empty: 20.'}
+          - {name: load-port, default: "", description: "The number or name of the container port for the load check. Prefix it with https: for TLS. If empty: the Service's target port."}
+          - {name: load-header, default: "", description: A header to send with each request of the load check. One NAME=VALUE on each line.}
+          - {name: load-writes, default: "", description: 'Allow the load check to send methods other than GET, which both sides carry out. true or false.'}
+          - {name: probe-url, default: "", description: A URL to probe with a GET at each measurement.}
+          - {name: probe-host, default: "", description: The Host header of the probe.}
+          - {name: probe-header, default: "", description: A header to send with the probe. One NAME=VALUE on each line.}
+          - {name: expect-status, default: "", description: 'The HTTP status codes that pass, such as 200,204 or 2xx. If empty: 2xx.'}
+          - {name: expect-body, default: "", description: "Text that the body of the probe's response must contain."}
+          - {name: webhook, default: "", description: 'A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails.'}
+          - {name: webhook-header, default: "", description: A header to send to the webhook. One NAME=VALUE on each line.}
+          - {name: webhook-body, default: "", description: 'The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails.'}
+          - {name: webhook-timeout, default: "", description: 'How long the webhook has to respond. If empty: 10s.'}
           - {name: workload, default: "", description: 'The workload to release, such as deployment/web.'}
           - {name: namespace, default: "", description: "The namespace of the workload. If empty: the kubeconfig's or the pod's own."}
           - {name: release, default: "", description: 'The id of the pipeline run that owns the release. Without it, a step acts on the release in progress.'}
@@ -1703,6 +1890,61 @@ spec:
           - "--outcome={{=replace(inputs.parameters['outcome'], '$', '$$')}}"
           - "--force={{=replace(inputs.parameters['force'], '$', '$$')}}"
           - "--max-surge={{=replace(inputs.parameters['max-surge'], '$', '$$')}}"
+          - "--bake={{=replace(inputs.parameters['bake'], '$', '$$')}}"
+          - "--member={{=replace(inputs.parameters['member'], '$', '$$')}}"
+          - "--duration={{=replace(inputs.parameters['duration'], '$', '$$')}}"
+          - "--min-duration={{=replace(inputs.parameters['min-duration'], '$', '$$')}}"
+          - "--interval={{=replace(inputs.parameters['interval'], '$', '$$')}}"
+          - "--checks={{=replace(inputs.parameters['checks'], '$', '$$')}}"
+          - "--prometheus={{=replace(inputs.parameters['prometheus'], '$', '$$')}}"
+          - "--source={{=replace(inputs.parameters['source'], '$', '$$')}}"
+          - "--preset={{=replace(inputs.parameters['preset'], '$', '$$')}}"
+          - "--requests={{=replace(inputs.parameters['requests'], '$', '$$')}}"
+          - "--errors={{=replace(inputs.parameters['errors'], '$', '$$')}}"
+          - "--latency={{=replace(inputs.parameters['latency'], '$', '$$')}}"
+          - "--slower-than={{=replace(inputs.parameters['slower-than'], '$', '$$')}}"
+          - "--pod-label={{=replace(inputs.parameters['pod-label'], '$', '$$')}}"
+          - "--canary-series={{=replace(inputs.parameters['canary-series'], '$', '$$')}}"
+          - "--stable-series={{=replace(inputs.parameters['stable-series'], '$', '$$')}}"
+          - "--margin={{=replace(inputs.parameters['margin'], '$', '$$')}}"
+          - "--fail-margin={{=replace(inputs.parameters['fail-margin'], '$', '$$')}}"
+          - "--limit={{=replace(inputs.parameters['limit'], '$', '$$')}}"
+          - "--alpha={{=replace(inputs.parameters['alpha'], '$', '$$')}}"
+          - "--warm-up={{=replace(inputs.parameters['warm-up'], '$', '$$')}}"
+          - "--query={{=replace(inputs.parameters['query'], '$', '$$')}}"
+          - "--max={{=replace(inputs.parameters['max'], '$', '$$')}}"
+          - "--min={{=replace(inputs.parameters['min'], '$', '$$')}}"
+          - "--success-condition={{=replace(inputs.parameters['success-condition'], '$', '$$')}}"
+          - "--failure-condition={{=replace(inputs.parameters['failure-condition'], '$', '$$')}}"
+          - "--failure-limit={{=replace(inputs.parameters['failure-limit'], '$', '$$')}}"
+          - "--source-header={{=replace(inputs.parameters['source-header'], '$', '$$')}}"
+          - "--source-delay={{=replace(inputs.parameters['source-delay'], '$', '$$')}}"
+          - "--source-bucket={{=replace(inputs.parameters['source-bucket'], '$', '$$')}}"
+          - "--source-trust-zero={{=replace(inputs.parameters['source-trust-zero'], '$', '$$')}}"
+          - "--prometheus-auth={{=replace(inputs.parameters['prometheus-auth'], '$', '$$')}}"
+          - "--prometheus-token-url={{=replace(inputs.parameters['prometheus-token-url'], '$', '$$')}}"
+          - "--prometheus-token-file={{=replace(inputs.parameters['prometheus-token-file'], '$', '$$')}}"
+          - "--prometheus-header={{=replace(inputs.parameters['prometheus-header'], '$', '$$')}}"
+          - "--prometheus-user={{=replace(inputs.parameters['prometheus-user'], '$', '$$')}}"
+          - "--prometheus-password-file={{=replace(inputs.parameters['prometheus-password-file'], '$', '$$')}}"
+          - "--prometheus-ca={{=replace(inputs.parameters['prometheus-ca'], '$', '$$')}}"
+          - "--prometheus-cert={{=replace(inputs.parameters['prometheus-cert'], '$', '$$')}}"
+          - "--prometheus-key={{=replace(inputs.parameters['prometheus-key'], '$', '$$')}}"
+          - "--load-path={{=replace(inputs.parameters['load-path'], '$', '$$')}}"
+          - "--load-file={{=replace(inputs.parameters['load-file'], '$', '$$')}}"
+          - "--load-rate={{=replace(inputs.parameters['load-rate'], '$', '$$')}}"
+          - "--load-port={{=replace(inputs.parameters['load-port'], '$', '$$')}}"
+          - "--load-header={{=replace(inputs.parameters['load-header'], '$', '$$')}}"
+          - "--load-writes={{=replace(inputs.parameters['load-writes'], '$', '$$')}}"
+          - "--probe-url={{=replace(inputs.parameters['probe-url'], '$', '$$')}}"
+          - "--probe-host={{=replace(inputs.parameters['probe-host'], '$', '$$')}}"
+          - "--probe-header={{=replace(inputs.parameters['probe-header'], '$', '$$')}}"
+          - "--expect-status={{=replace(inputs.parameters['expect-status'], '$', '$$')}}"
+          - "--expect-body={{=replace(inputs.parameters['expect-body'], '$', '$$')}}"
+          - "--webhook={{=replace(inputs.parameters['webhook'], '$', '$$')}}"
+          - "--webhook-header={{=replace(inputs.parameters['webhook-header'], '$', '$$')}}"
+          - "--webhook-body={{=replace(inputs.parameters['webhook-body'], '$', '$$')}}"
+          - "--webhook-timeout={{=replace(inputs.parameters['webhook-timeout'], '$', '$$')}}"
           - "--workload={{=replace(inputs.parameters['workload'], '$', '$$')}}"
           - "--namespace={{=replace(inputs.parameters['namespace'], '$', '$$')}}"
           - "--release={{=replace(inputs.parameters['release'], '$', '$$')}}"
@@ -2147,7 +2389,7 @@ spec:
     - name: run
       inputs:
         parameters:
-          - {name: plan, default: "", description: 'The plan file, or a Kruise Rollout manifest; - is standard input.'}
+          - {name: plan, default: "", description: 'The plan, a Kruise or Argo Rollout, or a Flagger Canary; - is standard input. Repeat it for files with their templates.'}
           - {name: image, default: "", description: 'The container image of the new revision. One [CONTAINER=]REF on each line.'}
           - {name: manifest, default: "", description: "A manifest with the workload's new pod template, such as the output of helm template; - is standard input."}
           - {name: helm-release, default: "", description: "Take the manifest from Helm's record of a release: the key release of its Secret."}

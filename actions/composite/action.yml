@@ -90,7 +90,7 @@ inputs:
   supersede:
     description: (check, scale-batch, stage, run) End another run's release first, or adopt it if it has the same pod template. Give true or false. (hold) Take over the workload from another run, and end that run's release first. Give true or false.
   plan:
-    description: (check, run) The plan file, or a Kruise Rollout manifest; - is standard input. Give FILE.
+    description: (check, run) The plan, a Kruise or Argo Rollout, or a Flagger Canary; - is standard input. Repeat it for files with their templates. Give FILE.
   skip:
     description: '(check, run) With waves: a target to leave alone, or several with commas between them. Give one TARGET on each line.'
   keep:
@@ -100,11 +100,11 @@ inputs:
   delivering:
     description: (hold) Say that this run delivers the template before its first batch, so that an unchanged one counts as a revert. Give true or false.
   probe-url:
-    description: (set-weight, match-headers) A URL behind the route. The step returns only when requests to it show the new routing. Give URL. (verify, stage) A URL to probe with a GET at each measurement. Give URL.
+    description: (set-weight, match-headers) A URL behind the route. The step returns only when requests to it show the new routing. Give URL. (verify, stage, wait, finalize) A URL to probe with a GET at each measurement. Give URL.
   probe-host:
-    description: (set-weight, match-headers, verify, stage) The Host header of the probe. Give HOST.
+    description: (set-weight, match-headers, verify, stage, wait, finalize) The Host header of the probe. Give HOST.
   probe-header:
-    description: (set-weight, match-headers, verify, stage) A header to send with the probe. Give one NAME=VALUE on each line.
+    description: (set-weight, match-headers, verify, stage, wait, finalize) A header to send with the probe. Give one NAME=VALUE on each line.
   canary-answer:
     description: '(set-weight, match-headers) Text that only the canary''s responses contain, in a header or the body. Give TEXT. Default: the name of a new pod.'
   header:
@@ -128,107 +128,113 @@ inputs:
   assume-mirroring:
     description: (mirror) Continue even if no GatewayClass reports support for mirroring. A gateway without it may fail every request. Give true or false.
   duration:
-    description: '(verify, stage) The maximum duration of the verification. Give DURATION. Default: 10m with a comparison, a hosted source or a Job, else 1m.'
+    description: '(verify, stage, wait, finalize) The maximum duration of the verification. Give DURATION. Default: 10m with a comparison, a hosted source or a Job, else 1m.'
   min-duration:
-    description: '(verify, stage) The minimum duration before the verification can pass. Give DURATION. Default: 30s with a comparison, else the whole duration.'
+    description: '(verify, stage, wait, finalize) The minimum duration before the verification can pass. Give DURATION. Default: 30s with a comparison, else the whole duration.'
   interval:
-    description: '(verify, stage) The time between measurements. Give DURATION. Default: 5s.'
+    description: '(verify, stage, wait, finalize) The time between measurements. Give DURATION. Default: 5s.'
   on-fail:
-    description: '(verify, stage) What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). Give cut|abort|keep. Default: cut.'
+    description: '(verify, stage, wait) What to do when a check fails: take the traffic off the canary (cut), roll back (abort), or leave the traffic as it is (keep). Give cut|abort|keep. Default: cut.'
   on-inconclusive:
-    description: '(verify, stage) What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). Give stop|approve. Default: stop.'
+    description: '(verify, stage, wait) What to do when there is too little data for a verdict: exit with status 12 (stop), or wait at a gate for approval (approve). Give stop|approve. Default: stop.'
   inconclusive-timeout:
-    description: '(verify, stage) How long an inconclusive verification waits for approval before that counts as refused. Give DURATION. Default: 1h.'
+    description: '(verify, stage, wait) How long an inconclusive verification waits for approval before that counts as refused. Give DURATION. Default: 1h.'
   report:
     description: '(verify, stage) A report file to write. Its extension sets the format: .md for Markdown, .xml for JUnit, or .html. Give one FILE on each line.'
   checks:
-    description: (verify, stage) A YAML file of named checks; - is standard input. Give FILE.
+    description: (verify, stage, wait, finalize) A YAML file of named checks; - is standard input. Give FILE.
   prometheus:
-    description: (verify, stage) The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose. Give URL.
+    description: (verify, stage, wait, finalize) The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it through the API server. With no query or selector, error rates are compared using the request metrics that the pods expose. Give URL.
   source:
-    description: '(verify, stage) Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint. Give KIND/WHERE|URL.'
+    description: '(verify, stage, wait, finalize) Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT, cloudwatch/REGION, or the URL of a JSON endpoint. Give KIND/WHERE|URL.'
   preset:
-    description: (verify, stage) Compare error rates using this proxy's metrics. With slower-than, also compare latency. Give traefik|istio|ingress-nginx.
+    description: (verify, stage, wait, finalize) Compare error rates using this proxy's metrics. With slower-than, also compare latency. Give traefik|istio|ingress-nginx.
   requests:
-    description: (verify, stage) A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them. Give SELECTOR.
+    description: (verify, stage, wait, finalize) A selector for the counters of all requests, used to compare the canary's error rate with stable. With source, a query that counts them. Give SELECTOR.
   errors:
-    description: (verify, stage) A selector for the counters of failed requests. With source, a query that counts them. Give SELECTOR.
+    description: (verify, stage, wait, finalize) A selector for the counters of failed requests. With source, a query that counts them. Give SELECTOR.
   latency:
-    description: (verify, stage) A histogram of request durations, used to compare the canary's share of slow requests with stable. Give HISTOGRAM.
+    description: (verify, stage, wait, finalize) A histogram of request durations, used to compare the canary's share of slow requests with stable. Give HISTOGRAM.
   slower-than:
-    description: (verify, stage) The duration above which a request is slow. It must be a bucket boundary of the histogram. Give DURATION.
+    description: (verify, stage, wait, finalize) The duration above which a request is slow. It must be a bucket boundary of the histogram. Give DURATION.
   pod-label:
-    description: '(verify, stage) The metric label that holds the pod''s name. Give LABEL. Default: pod.'
+    description: '(verify, stage, wait, finalize) The metric label that holds the pod''s name. Give LABEL. Default: pod.'
   canary-series:
-    description: (verify, stage) Label matchers that select the canary's series in a proxy's metrics, instead of pod-label. Give MATCHERS.
+    description: (verify, stage, wait, finalize) Label matchers that select the canary's series in a proxy's metrics, instead of pod-label. Give MATCHERS.
   stable-series:
-    description: (verify, stage) Label matchers that select the stable pods' series in a proxy's metrics. Give MATCHERS.
+    description: (verify, stage, wait, finalize) Label matchers that select the stable pods' series in a proxy's metrics. Give MATCHERS.
   margin:
-    description: '(verify, stage) How much worse than stable the canary may be and still pass. Give MARGIN. Default: 1.5x+0.5%.'
+    description: '(verify, stage, wait, finalize) How much worse than stable the canary may be and still pass. Give MARGIN. Default: 1.5x+0.5%.'
   fail-margin:
-    description: '(verify, stage) How much worse than stable the canary must be to fail. Give MARGIN. Default: a fifth of margin.'
+    description: '(verify, stage, wait, finalize) How much worse than stable the canary must be to fail. Give MARGIN. Default: a fifth of margin.'
   limit:
-    description: '(verify, stage) The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. Give PERCENT. Default: 5%.'
+    description: '(verify, stage, wait, finalize) The percentage of failed or slow requests that is allowed when the stable pods are not a fair baseline. Give PERCENT. Default: 5%.'
   alpha:
-    description: '(verify, stage) The accepted probability of a false failure, and of a false pass. Give NUMBER. Default: 0.05.'
+    description: '(verify, stage, wait, finalize) The accepted probability of a false failure, and of a false pass. Give NUMBER. Default: 0.05.'
   warm-up:
-    description: '(verify, stage) The initial period in which only a very high error rate fails the canary. Give DURATION. Default: 10s.'
+    description: '(verify, stage, wait, finalize) The initial period in which only a very high error rate fails the canary. Give DURATION. Default: 10s.'
   query:
-    description: (verify, stage) A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions. Give QUERY.
+    description: (verify, stage, wait, finalize) A query in PromQL, or in the language of source. Every series that it returns must stay between min and max, or its result must meet the conditions. Give QUERY.
   max:
-    description: (verify, stage) The highest value of the query that passes. Give NUMBER.
+    description: (verify, stage, wait, finalize) The highest value of the query that passes. Give NUMBER.
   min:
-    description: (verify, stage) The lowest value of the query that passes. Give NUMBER.
+    description: (verify, stage, wait, finalize) The lowest value of the query that passes. Give NUMBER.
   success-condition:
-    description: (verify, stage) An expression over the query's result that must be true for a measurement to pass. Give EXPR.
+    description: (verify, stage, wait, finalize) An expression over the query's result that must be true for a measurement to pass. Give EXPR.
   failure-condition:
-    description: (verify, stage) An expression over the query's result that fails a measurement if it is true. Give EXPR.
+    description: (verify, stage, wait, finalize) An expression over the query's result that fails a measurement if it is true. Give EXPR.
   failure-limit:
-    description: '(verify, stage) How many measurements of the query may fail before the check does. Give NUMBER. Default: 0.'
+    description: '(verify, stage, wait, finalize) How many measurements of the query, or of the webhook, may fail before the check does. Give NUMBER. Default: 0.'
   source-header:
-    description: (verify, stage) A header to send to the JSON endpoint. Give one NAME=VALUE on each line.
+    description: (verify, stage, wait, finalize) A header to send to the JSON endpoint. Give one NAME=VALUE on each line.
   source-delay:
-    description: '(verify, stage) How long the source takes to have all its data. Newer data is not read. Give DURATION. Default: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'
+    description: '(verify, stage, wait, finalize) How long the source takes to have all its data. Newer data is not read. Give DURATION. Default: 2m for Datadog, 1m for New Relic, 3m for CloudWatch, else 0s.'
   source-bucket:
-    description: '(verify, stage) The length of the periods that the source is asked about. Give DURATION. Default: 1m.'
+    description: '(verify, stage, wait, finalize) The length of the periods that the source is asked about. Give DURATION. Default: 1m.'
+  source-trust-zero:
+    description: (verify, stage, wait, finalize) Accept zeros from a query of source that has given nothing else for a day, as a misspelt one would. Give true or false.
   prometheus-auth:
-    description: (verify, stage) Use the AWS or Google credentials of the environment for Prometheus. Give sigv4|google.
+    description: (verify, stage, wait, finalize) Use the AWS or Google credentials of the environment for Prometheus. Give sigv4|google.
   prometheus-token-url:
-    description: (verify, stage) An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret. Give URL.
+    description: (verify, stage, wait, finalize) An OAuth2 token endpoint for Prometheus. The user and password are then the client's id and secret. Give URL.
   prometheus-token-file:
-    description: (verify, stage) A file with a bearer token for Prometheus. It is read again for each query. Give FILE.
+    description: (verify, stage, wait, finalize) A file with a bearer token for Prometheus. It is read again for each query. Give FILE.
   prometheus-header:
-    description: (verify, stage) A header to send to Prometheus. Give one NAME=VALUE on each line.
+    description: (verify, stage, wait, finalize) A header to send to Prometheus. Give one NAME=VALUE on each line.
   prometheus-user:
-    description: (verify, stage) The user name for basic authentication. Give NAME.
+    description: (verify, stage, wait, finalize) The user name for basic authentication. Give NAME.
   prometheus-password-file:
-    description: (verify, stage) A file with the password for basic authentication. Give FILE.
+    description: (verify, stage, wait, finalize) A file with the password for basic authentication. Give FILE.
   prometheus-ca:
-    description: (verify, stage) A PEM file with the CA certificates to trust for Prometheus. Give FILE.
+    description: (verify, stage, wait, finalize) A PEM file with the CA certificates to trust for Prometheus. Give FILE.
   prometheus-cert:
-    description: (verify, stage) A PEM file with a client certificate for Prometheus. Give FILE.
+    description: (verify, stage, wait, finalize) A PEM file with a client certificate for Prometheus. Give FILE.
   prometheus-key:
-    description: (verify, stage) A PEM file with the key of the client certificate. Give FILE.
+    description: (verify, stage, wait, finalize) A PEM file with the key of the client certificate. Give FILE.
   load-path:
-    description: (verify, stage) A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. Give one PATH on each line.
+    description: (verify, stage, wait, finalize) A path to GET from the pods of both sides, through the API server. Their errors and latency are compared, with no metrics. Give one PATH on each line.
   load-file:
-    description: (verify, stage) A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status. Give FILE.
+    description: (verify, stage, wait, finalize) A YAML file of requests to send to both sides, each with a path and optionally a method, headers, a body and a status. Give FILE.
   load-rate:
-    description: '(verify, stage) The requests a second that the load check sends to each side, from 1 to 200. Give NUMBER. Default: 20.'
+    description: '(verify, stage, wait, finalize) The requests a second that the load check sends to each side, from 1 to 200. Give NUMBER. Default: 20.'
   load-port:
-    description: '(verify, stage) The number or name of the container port for the load check. Prefix it with https: for TLS. Give PORT. Default: the Service''s target port.'
+    description: '(verify, stage, wait, finalize) The number or name of the container port for the load check. Prefix it with https: for TLS. Give PORT. Default: the Service''s target port.'
   load-header:
-    description: (verify, stage) A header to send with each request of the load check. Give one NAME=VALUE on each line.
+    description: (verify, stage, wait, finalize) A header to send with each request of the load check. Give one NAME=VALUE on each line.
   load-writes:
-    description: (verify, stage) Allow the load check to send methods other than GET, which both sides carry out. Give true or false.
+    description: (verify, stage, wait, finalize) Allow the load check to send methods other than GET, which both sides carry out. Give true or false.
   expect-status:
-    description: '(verify, stage) The HTTP status codes that pass, such as 200,204 or 2xx. Give CODES. Default: 2xx.'
+    description: '(verify, stage, wait, finalize) The HTTP status codes that pass, such as 200,204 or 2xx. Give CODES. Default: 2xx.'
   expect-body:
-    description: (verify, stage) Text that the body of the probe's response must contain. Give TEXT.
+    description: (verify, stage, wait, finalize) Text that the body of the probe's response must contain. Give TEXT.
   webhook:
-    description: (verify, stage) A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails. Give URL.
+    description: (verify, stage, wait, finalize) A URL that receives the release as JSON at each measurement. A 2xx response passes, and a 4xx response fails. Give URL.
   webhook-header:
-    description: (verify, stage) A header to send to the webhook. Give one NAME=VALUE on each line.
+    description: (verify, stage, wait, finalize) A header to send to the webhook. Give one NAME=VALUE on each line.
+  webhook-body:
+    description: (verify, stage, wait, finalize) The body to post to a webhook that was written for another tool. Any response but 200 to 202, or none, then fails. Give TEXT.
+  webhook-timeout:
+    description: '(verify, stage, wait, finalize) How long the webhook has to respond. Give DURATION. Default: 10s.'
   job:
     description: (verify, stage) The manifest of a Kubernetes Job to run once, such as a test suite. The check passes if it completes, and fails if it fails. Give FILE.
   verify:
@@ -240,7 +246,11 @@ inputs:
   step:
     description: (stage) The position of the stage in its plan. A stage that the release has already passed is skipped. Give N/TOTAL.
   member:
-    description: '(stage) One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. Give one JSON on each line.'
+    description: '(stage) One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. Give one JSON on each line. (wait, finalize) One of the release''s several workloads, with checks of its own: {"workload":"deployment/api","load-path":"/items"}. Give one JSON on each line.'
+  watch:
+    description: (stage) Go on with the checks through the pause. Give true or false. (wait) Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. Give true or false. (status) Watch for changes until the release ends. Give true or false.
+  watch-with:
+    description: '(stage) Watch the pause with other checks than the stage''s, given by the names of their flags: {"load-path":"/items"}. Give JSON.'
   for:
     description: (wait) A duration to wait, or approval to wait for approve or reject. Give DURATION|approval.
   gate:
@@ -251,10 +261,10 @@ inputs:
     description: '(finalize) How to end the release. Give promote|ready|rollback|hand-back. Default: promote.'
   force:
     description: (finalize, abort) Roll back without waiting for the stable pods or the gateways, even if only the canary pods are healthy. Give true or false.
+  bake:
+    description: (finalize) Run the checks for this long after the promotion, and undo it if one fails. Give DURATION.
   only-own:
     description: (undo) Undo the last promotion only if --release made it. Otherwise change nothing, and exit 0. Give true or false.
-  watch:
-    description: (status) Watch for changes until the release ends. Give true or false.
   all-namespaces:
     description: (status, sweep) Include the releases in all namespaces. Give true or false.
   target:
@@ -399,6 +409,7 @@ runs:
         INPUT_SOURCE_HEADER: ${{ inputs.source-header }}
         INPUT_SOURCE_DELAY: ${{ inputs.source-delay }}
         INPUT_SOURCE_BUCKET: ${{ inputs.source-bucket }}
+        INPUT_SOURCE_TRUST_ZERO: ${{ inputs.source-trust-zero }}
         INPUT_PROMETHEUS_AUTH: ${{ inputs.prometheus-auth }}
         INPUT_PROMETHEUS_TOKEN_URL: ${{ inputs.prometheus-token-url }}
         INPUT_PROMETHEUS_TOKEN_FILE: ${{ inputs.prometheus-token-file }}
@@ -418,19 +429,23 @@ runs:
         INPUT_EXPECT_BODY: ${{ inputs.expect-body }}
         INPUT_WEBHOOK: ${{ inputs.webhook }}
         INPUT_WEBHOOK_HEADER: ${{ inputs.webhook-header }}
+        INPUT_WEBHOOK_BODY: ${{ inputs.webhook-body }}
+        INPUT_WEBHOOK_TIMEOUT: ${{ inputs.webhook-timeout }}
         INPUT_JOB: ${{ inputs.job }}
         INPUT_VERIFY: ${{ inputs.verify }}
         INPUT_PAUSE: ${{ inputs.pause }}
         INPUT_PLAN_ID: ${{ inputs.plan-id }}
         INPUT_STEP: ${{ inputs.step }}
         INPUT_MEMBER: ${{ inputs.member }}
+        INPUT_WATCH: ${{ inputs.watch }}
+        INPUT_WATCH_WITH: ${{ inputs.watch-with }}
         INPUT_FOR: ${{ inputs.for }}
         INPUT_GATE: ${{ inputs.gate }}
         INPUT_REASON: ${{ inputs.reason }}
         INPUT_OUTCOME: ${{ inputs.outcome }}
         INPUT_FORCE: ${{ inputs.force }}
+        INPUT_BAKE: ${{ inputs.bake }}
         INPUT_ONLY_OWN: ${{ inputs.only-own }}
-        INPUT_WATCH: ${{ inputs.watch }}
         INPUT_ALL_NAMESPACES: ${{ inputs.all-namespaces }}
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_AFTER_WAVE: ${{ inputs.after-wave }}

@@ -165,6 +165,15 @@ spec:
     name: member
     type: string
   - default: ""
+    description: Go on with the checks through the pause. true or false.
+    name: watch
+    type: string
+  - default: ""
+    description: 'Watch the pause with other checks than the stage''s, given by the
+      names of their flags: {"load-path":"/items"}. Takes JSON.'
+    name: watch-with
+    type: string
+  - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
       10m with a comparison, a hosted source or a Job, else 1m.'
     name: duration
@@ -306,8 +315,8 @@ spec:
     name: failure-condition
     type: string
   - default: ""
-    description: 'How many measurements of the query may fail before the check does.
-      Takes NUMBER. Default: 0.'
+    description: 'How many measurements of the query, or of the webhook, may fail
+      before the check does. Takes NUMBER. Default: 0.'
     name: failure-limit
     type: string
   - default: ""
@@ -324,6 +333,11 @@ spec:
     description: 'The length of the periods that the source is asked about. Takes
       DURATION. Default: 1m.'
     name: source-bucket
+    type: string
+  - default: ""
+    description: Accept zeros from a query of source that has given nothing else for
+      a day, as a misspelt one would. true or false.
+    name: source-trust-zero
     type: string
   - default: ""
     description: Use the AWS or Google credentials of the environment for Prometheus.
@@ -424,6 +438,15 @@ spec:
   - default: ""
     description: A header to send to the webhook. One NAME=VALUE on each line.
     name: webhook-header
+    type: string
+  - default: ""
+    description: The body to post to a webhook that was written for another tool.
+      Any response but 200 to 202, or none, then fails. Takes TEXT.
+    name: webhook-body
+    type: string
+  - default: ""
+    description: 'How long the webhook has to respond. Takes DURATION. Default: 10s.'
+    name: webhook-timeout
     type: string
   - default: ""
     description: The manifest of a Kubernetes Job to run once, such as a test suite.
@@ -634,6 +657,10 @@ spec:
       value: $(params.pause)
     - name: member
       value: $(params.member)
+    - name: watch
+      value: $(params.watch)
+    - name: watch-with
+      value: $(params.watch-with)
     - name: duration
       value: $(params.duration)
     - name: min-duration
@@ -658,6 +685,10 @@ spec:
       value: $(params.webhook)
     - name: webhook-header
       value: $(params.webhook-header)
+    - name: webhook-body
+      value: $(params.webhook-body)
+    - name: webhook-timeout
+      value: $(params.webhook-timeout)
     - name: env-secret
       value: $(params.env-secret)
     taskRef:
@@ -728,6 +759,10 @@ spec:
       value: $(params.pause)
     - name: member
       value: $(params.member)
+    - name: watch
+      value: $(params.watch)
+    - name: watch-with
+      value: $(params.watch-with)
     - name: duration
       value: $(params.duration)
     - name: min-duration
@@ -792,6 +827,8 @@ spec:
       value: $(params.source-delay)
     - name: source-bucket
       value: $(params.source-bucket)
+    - name: source-trust-zero
+      value: $(params.source-trust-zero)
     - name: prometheus-auth
       value: $(params.prometheus-auth)
     - name: prometheus-token-url
@@ -826,6 +863,10 @@ spec:
       value: $(params.webhook)
     - name: webhook-header
       value: $(params.webhook-header)
+    - name: webhook-body
+      value: $(params.webhook-body)
+    - name: webhook-timeout
+      value: $(params.webhook-timeout)
     - name: job
       value: $(params.job)
     - name: env-secret
@@ -900,6 +941,10 @@ spec:
       value: $(params.pause)
     - name: member
       value: $(params.member)
+    - name: watch
+      value: $(params.watch)
+    - name: watch-with
+      value: $(params.watch-with)
     - name: duration
       value: $(params.duration)
     - name: min-duration
@@ -964,6 +1009,8 @@ spec:
       value: $(params.source-delay)
     - name: source-bucket
       value: $(params.source-bucket)
+    - name: source-trust-zero
+      value: $(params.source-trust-zero)
     - name: prometheus-auth
       value: $(params.prometheus-auth)
     - name: prometheus-token-url
@@ -998,6 +1045,10 @@ spec:
       value: $(params.webhook)
     - name: webhook-header
       value: $(params.webhook-header)
+    - name: webhook-body
+      value: $(params.webhook-body)
+    - name: webhook-timeout
+      value: $(params.webhook-timeout)
     - name: job
       value: $(params.job)
     - name: env-secret

@@ -53,6 +53,8 @@ spec:
   - --plan-id=$(params.plan-id)
   - --step=$(params.step)
   - --member=$(params.member)
+  - --watch=$(params.watch)
+  - --watch-with=$(params.watch-with)
   - --duration=$(params.duration)
   - --min-duration=$(params.min-duration)
   - --interval=$(params.interval)
@@ -85,6 +87,7 @@ spec:
   - --source-header=$(params.source-header)
   - --source-delay=$(params.source-delay)
   - --source-bucket=$(params.source-bucket)
+  - --source-trust-zero=$(params.source-trust-zero)
   - --prometheus-auth=$(params.prometheus-auth)
   - --prometheus-token-url=$(params.prometheus-token-url)
   - --prometheus-token-file=$(params.prometheus-token-file)
@@ -107,6 +110,8 @@ spec:
   - --expect-body=$(params.expect-body)
   - --webhook=$(params.webhook)
   - --webhook-header=$(params.webhook-header)
+  - --webhook-body=$(params.webhook-body)
+  - --webhook-timeout=$(params.webhook-timeout)
   - --job=$(params.job)
   - --workload=$(params.workload)
   - --namespace=$(params.namespace)
@@ -324,6 +329,15 @@ spec:
     name: member
     type: string
   - default: ""
+    description: Go on with the checks through the pause. true or false.
+    name: watch
+    type: string
+  - default: ""
+    description: 'Watch the pause with other checks than the stage''s, given by the
+      names of their flags: {"load-path":"/items"}. Takes JSON.'
+    name: watch-with
+    type: string
+  - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
       10m with a comparison, a hosted source or a Job, else 1m.'
     name: duration
@@ -465,8 +479,8 @@ spec:
     name: failure-condition
     type: string
   - default: ""
-    description: 'How many measurements of the query may fail before the check does.
-      Takes NUMBER. Default: 0.'
+    description: 'How many measurements of the query, or of the webhook, may fail
+      before the check does. Takes NUMBER. Default: 0.'
     name: failure-limit
     type: string
   - default: ""
@@ -483,6 +497,11 @@ spec:
     description: 'The length of the periods that the source is asked about. Takes
       DURATION. Default: 1m.'
     name: source-bucket
+    type: string
+  - default: ""
+    description: Accept zeros from a query of source that has given nothing else for
+      a day, as a misspelt one would. true or false.
+    name: source-trust-zero
     type: string
   - default: ""
     description: Use the AWS or Google credentials of the environment for Prometheus.
@@ -583,6 +602,15 @@ spec:
   - default: ""
     description: A header to send to the webhook. One NAME=VALUE on each line.
     name: webhook-header
+    type: string
+  - default: ""
+    description: The body to post to a webhook that was written for another tool.
+      Any response but 200 to 202, or none, then fails. Takes TEXT.
+    name: webhook-body
+    type: string
+  - default: ""
+    description: 'How long the webhook has to respond. Takes DURATION. Default: 10s.'
+    name: webhook-timeout
     type: string
   - default: ""
     description: The manifest of a Kubernetes Job to run once, such as a test suite.

@@ -46,6 +46,7 @@ spec:
   - --source-header=$(params.source-header)
   - --source-delay=$(params.source-delay)
   - --source-bucket=$(params.source-bucket)
+  - --source-trust-zero=$(params.source-trust-zero)
   - --prometheus-auth=$(params.prometheus-auth)
   - --prometheus-token-url=$(params.prometheus-token-url)
   - --prometheus-token-file=$(params.prometheus-token-file)
@@ -68,6 +69,8 @@ spec:
   - --expect-body=$(params.expect-body)
   - --webhook=$(params.webhook)
   - --webhook-header=$(params.webhook-header)
+  - --webhook-body=$(params.webhook-body)
+  - --webhook-timeout=$(params.webhook-timeout)
   - --job=$(params.job)
   - --workload=$(params.workload)
   - --namespace=$(params.namespace)
@@ -233,8 +236,8 @@ spec:
     name: failure-condition
     type: string
   - default: ""
-    description: 'How many measurements of the query may fail before the check does.
-      Takes NUMBER. Default: 0.'
+    description: 'How many measurements of the query, or of the webhook, may fail
+      before the check does. Takes NUMBER. Default: 0.'
     name: failure-limit
     type: string
   - default: ""
@@ -251,6 +254,11 @@ spec:
     description: 'The length of the periods that the source is asked about. Takes
       DURATION. Default: 1m.'
     name: source-bucket
+    type: string
+  - default: ""
+    description: Accept zeros from a query of source that has given nothing else for
+      a day, as a misspelt one would. true or false.
+    name: source-trust-zero
     type: string
   - default: ""
     description: Use the AWS or Google credentials of the environment for Prometheus.
@@ -351,6 +359,15 @@ spec:
   - default: ""
     description: A header to send to the webhook. One NAME=VALUE on each line.
     name: webhook-header
+    type: string
+  - default: ""
+    description: The body to post to a webhook that was written for another tool.
+      Any response but 200 to 202, or none, then fails. Takes TEXT.
+    name: webhook-body
+    type: string
+  - default: ""
+    description: 'How long the webhook has to respond. Takes DURATION. Default: 10s.'
+    name: webhook-timeout
     type: string
   - default: ""
     description: The manifest of a Kubernetes Job to run once, such as a test suite.

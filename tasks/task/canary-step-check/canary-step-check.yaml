@@ -148,8 +148,8 @@ spec:
     name: supersede
     type: string
   - default: ""
-    description: The plan file, or a Kruise Rollout manifest; - is standard input.
-      Takes FILE.
+    description: The plan, a Kruise or Argo Rollout, or a Flagger Canary; - is standard
+      input. Repeat it for files with their templates. Takes FILE.
     name: plan
     type: string
   - default: ""

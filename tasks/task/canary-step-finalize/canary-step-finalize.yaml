@@ -34,6 +34,269 @@ spec:
     name: max-surge
     type: string
   - default: ""
+    description: Run the checks for this long after the promotion, and undo it if
+      one fails. Takes DURATION.
+    name: bake
+    type: string
+  - default: ""
+    description: 'One of the release''s several workloads, with checks of its own:
+      {"workload":"deployment/api","load-path":"/items"}. One JSON on each line.'
+    name: member
+    type: string
+  - default: ""
+    description: 'The maximum duration of the verification. Takes DURATION. Default:
+      10m with a comparison, a hosted source or a Job, else 1m.'
+    name: duration
+    type: string
+  - default: ""
+    description: 'The minimum duration before the verification can pass. Takes DURATION.
+      Default: 30s with a comparison, else the whole duration.'
+    name: min-duration
+    type: string
+  - default: ""
+    description: 'The time between measurements. Takes DURATION. Default: 5s.'
+    name: interval
+    type: string
+  - default: ""
+    description: A YAML file of named checks; - is standard input. Takes FILE.
+    name: checks
+    type: string
+  - default: ""
+    description: The URL of Prometheus, or service/NAMESPACE/NAME:PORT to reach it
+      through the API server. With no query or selector, error rates are compared
+      using the request metrics that the pods expose. Takes URL.
+    name: prometheus
+    type: string
+  - default: ""
+    description: 'Where to ask instead of Prometheus: datadog/SITE, newrelic/ACCOUNT,
+      cloudwatch/REGION, or the URL of a JSON endpoint. Takes KIND/WHERE|URL.'
+    name: source
+    type: string
+  - default: ""
+    description: Compare error rates using this proxy's metrics. With slower-than,
+      also compare latency. Takes traefik|istio|ingress-nginx.
+    name: preset
+    type: string
+  - default: ""
+    description: A selector for the counters of all requests, used to compare the
+      canary's error rate with stable. With source, a query that counts them. Takes
+      SELECTOR.
+    name: requests
+    type: string
+  - default: ""
+    description: A selector for the counters of failed requests. With source, a query
+      that counts them. Takes SELECTOR.
+    name: errors
+    type: string
+  - default: ""
+    description: A histogram of request durations, used to compare the canary's share
+      of slow requests with stable. Takes HISTOGRAM.
+    name: latency
+    type: string
+  - default: ""
+    description: The duration above which a request is slow. It must be a bucket boundary
+      of the histogram. Takes DURATION.
+    name: slower-than
+    type: string
+  - default: ""
+    description: 'The metric label that holds the pod''s name. Takes LABEL. Default:
+      pod.'
+    name: pod-label
+    type: string
+  - default: ""
+    description: Label matchers that select the canary's series in a proxy's metrics,
+      instead of pod-label. Takes MATCHERS.
+    name: canary-series
+    type: string
+  - default: ""
+    description: Label matchers that select the stable pods' series in a proxy's metrics.
+      Takes MATCHERS.
+    name: stable-series
+    type: string
+  - default: ""
+    description: 'How much worse than stable the canary may be and still pass. Takes
+      MARGIN. Default: 1.5x+0.5%.'
+    name: margin
+    type: string
+  - default: ""
+    description: 'How much worse than stable the canary must be to fail. Takes MARGIN.
+      Default: a fifth of margin.'
+    name: fail-margin
+    type: string
+  - default: ""
+    description: 'The percentage of failed or slow requests that is allowed when the
+      stable pods are not a fair baseline. Takes PERCENT. Default: 5%.'
+    name: limit
+    type: string
+  - default: ""
+    description: 'The accepted probability of a false failure, and of a false pass.
+      Takes NUMBER. Default: 0.05.'
+    name: alpha
+    type: string
+  - default: ""
+    description: 'The initial period in which only a very high error rate fails the
+      canary. Takes DURATION. Default: 10s.'
+    name: warm-up
+    type: string
+  - default: ""
+    description: A query in PromQL, or in the language of source. Every series that
+      it returns must stay between min and max, or its result must meet the conditions.
+      Takes QUERY.
+    name: query
+    type: string
+  - default: ""
+    description: The highest value of the query that passes. Takes NUMBER.
+    name: max
+    type: string
+  - default: ""
+    description: The lowest value of the query that passes. Takes NUMBER.
+    name: min
+    type: string
+  - default: ""
+    description: An expression over the query's result that must be true for a measurement
+      to pass. Takes EXPR.
+    name: success-condition
+    type: string
+  - default: ""
+    description: An expression over the query's result that fails a measurement if
+      it is true. Takes EXPR.
+    name: failure-condition
+    type: string
+  - default: ""
+    description: 'How many measurements of the query, or of the webhook, may fail
+      before the check does. Takes NUMBER. Default: 0.'
+    name: failure-limit
+    type: string
+  - default: ""
+    description: A header to send to the JSON endpoint. One NAME=VALUE on each line.
+    name: source-header
+    type: string
+  - default: ""
+    description: 'How long the source takes to have all its data. Newer data is not
+      read. Takes DURATION. Default: 2m for Datadog, 1m for New Relic, 3m for CloudWatch,
+      else 0s.'
+    name: source-delay
+    type: string
+  - default: ""
+    description: 'The length of the periods that the source is asked about. Takes
+      DURATION. Default: 1m.'
+    name: source-bucket
+    type: string
+  - default: ""
+    description: Accept zeros from a query of source that has given nothing else for
+      a day, as a misspelt one would. true or false.
+    name: source-trust-zero
+    type: string
+  - default: ""
+    description: Use the AWS or Google credentials of the environment for Prometheus.
+      Takes sigv4|google.
+    name: prometheus-auth
+    type: string
+  - default: ""
+    description: An OAuth2 token endpoint for Prometheus. The user and password are
+      then the client's id and secret. Takes URL.
+    name: prometheus-token-url
+    type: string
+  - default: ""
+    description: A file with a bearer token for Prometheus. It is read again for each
+      query. Takes FILE.
+    name: prometheus-token-file
+    type: string
+  - default: ""
+    description: A header to send to Prometheus. One NAME=VALUE on each line.
+    name: prometheus-header
+    type: string
+  - default: ""
+    description: The user name for basic authentication. Takes NAME.
+    name: prometheus-user
+    type: string
+  - default: ""
+    description: A file with the password for basic authentication. Takes FILE.
+    name: prometheus-password-file
+    type: string
+  - default: ""
+    description: A PEM file with the CA certificates to trust for Prometheus. Takes
+      FILE.
+    name: prometheus-ca
+    type: string
+  - default: ""
+    description: A PEM file with a client certificate for Prometheus. Takes FILE.
+    name: prometheus-cert
+    type: string
+  - default: ""
+    description: A PEM file with the key of the client certificate. Takes FILE.
+    name: prometheus-key
+    type: string
+  - default: ""
+    description: A path to GET from the pods of both sides, through the API server.
+      Their errors and latency are compared, with no metrics. One PATH on each line.
+    name: load-path
+    type: string
+  - default: ""
+    description: A YAML file of requests to send to both sides, each with a path and
+      optionally a method, headers, a body and a status. Takes FILE.
+    name: load-file
+    type: string
+  - default: ""
+    description: 'The requests a second that the load check sends to each side, from
+      1 to 200. Takes NUMBER. Default: 20.'
+    name: load-rate
+    type: string
+  - default: ""
+    description: 'The number or name of the container port for the load check. Prefix
+      it with https: for TLS. Takes PORT. Default: the Service''s target port.'
+    name: load-port
+    type: string
+  - default: ""
+    description: A header to send with each request of the load check. One NAME=VALUE
+      on each line.
+    name: load-header
+    type: string
+  - default: ""
+    description: Allow the load check to send methods other than GET, which both sides
+      carry out. true or false.
+    name: load-writes
+    type: string
+  - default: ""
+    description: A URL to probe with a GET at each measurement. Takes URL.
+    name: probe-url
+    type: string
+  - default: ""
+    description: The Host header of the probe. Takes HOST.
+    name: probe-host
+    type: string
+  - default: ""
+    description: A header to send with the probe. One NAME=VALUE on each line.
+    name: probe-header
+    type: string
+  - default: ""
+    description: 'The HTTP status codes that pass, such as 200,204 or 2xx. Takes CODES.
+      Default: 2xx.'
+    name: expect-status
+    type: string
+  - default: ""
+    description: Text that the body of the probe's response must contain. Takes TEXT.
+    name: expect-body
+    type: string
+  - default: ""
+    description: A URL that receives the release as JSON at each measurement. A 2xx
+      response passes, and a 4xx response fails. Takes URL.
+    name: webhook
+    type: string
+  - default: ""
+    description: A header to send to the webhook. One NAME=VALUE on each line.
+    name: webhook-header
+    type: string
+  - default: ""
+    description: The body to post to a webhook that was written for another tool.
+      Any response but 200 to 202, or none, then fails. Takes TEXT.
+    name: webhook-body
+    type: string
+  - default: ""
+    description: 'How long the webhook has to respond. Takes DURATION. Default: 10s.'
+    name: webhook-timeout
+    type: string
+  - default: ""
     description: The workload to release, such as deployment/web. Takes KIND/NAME.
     name: workload
     type: string
@@ -138,6 +401,61 @@ spec:
     - --outcome=$(params.outcome)
     - --force=$(params.force)
     - --max-surge=$(params.max-surge)
+    - --bake=$(params.bake)
+    - --member=$(params.member)
+    - --duration=$(params.duration)
+    - --min-duration=$(params.min-duration)
+    - --interval=$(params.interval)
+    - --checks=$(params.checks)
+    - --prometheus=$(params.prometheus)
+    - --source=$(params.source)
+    - --preset=$(params.preset)
+    - --requests=$(params.requests)
+    - --errors=$(params.errors)
+    - --latency=$(params.latency)
+    - --slower-than=$(params.slower-than)
+    - --pod-label=$(params.pod-label)
+    - --canary-series=$(params.canary-series)
+    - --stable-series=$(params.stable-series)
+    - --margin=$(params.margin)
+    - --fail-margin=$(params.fail-margin)
+    - --limit=$(params.limit)
+    - --alpha=$(params.alpha)
+    - --warm-up=$(params.warm-up)
+    - --query=$(params.query)
+    - --max=$(params.max)
+    - --min=$(params.min)
+    - --success-condition=$(params.success-condition)
+    - --failure-condition=$(params.failure-condition)
+    - --failure-limit=$(params.failure-limit)
+    - --source-header=$(params.source-header)
+    - --source-delay=$(params.source-delay)
+    - --source-bucket=$(params.source-bucket)
+    - --source-trust-zero=$(params.source-trust-zero)
+    - --prometheus-auth=$(params.prometheus-auth)
+    - --prometheus-token-url=$(params.prometheus-token-url)
+    - --prometheus-token-file=$(params.prometheus-token-file)
+    - --prometheus-header=$(params.prometheus-header)
+    - --prometheus-user=$(params.prometheus-user)
+    - --prometheus-password-file=$(params.prometheus-password-file)
+    - --prometheus-ca=$(params.prometheus-ca)
+    - --prometheus-cert=$(params.prometheus-cert)
+    - --prometheus-key=$(params.prometheus-key)
+    - --load-path=$(params.load-path)
+    - --load-file=$(params.load-file)
+    - --load-rate=$(params.load-rate)
+    - --load-port=$(params.load-port)
+    - --load-header=$(params.load-header)
+    - --load-writes=$(params.load-writes)
+    - --probe-url=$(params.probe-url)
+    - --probe-host=$(params.probe-host)
+    - --probe-header=$(params.probe-header)
+    - --expect-status=$(params.expect-status)
+    - --expect-body=$(params.expect-body)
+    - --webhook=$(params.webhook)
+    - --webhook-header=$(params.webhook-header)
+    - --webhook-body=$(params.webhook-body)
+    - --webhook-timeout=$(params.webhook-timeout)
     - --workload=$(params.workload)
     - --namespace=$(params.namespace)
     - --release=$(params.release)

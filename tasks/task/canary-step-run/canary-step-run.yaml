@@ -18,8 +18,8 @@ spec:
     Takes the release through every stage and promotes it, or rolls it back if a stage fails. After an interruption, the same command resumes it. At a terminal it prompts for approvals. Where the owner promotes, it runs the plan's promote command, or without one ends as finalize --outcome ready does. A plan with waves runs in each of its targets, and a rerun takes up only those that are unfinished.
   params:
   - default: ""
-    description: The plan file, or a Kruise Rollout manifest; - is standard input.
-      Takes FILE.
+    description: The plan, a Kruise or Argo Rollout, or a Flagger Canary; - is standard
+      input. Repeat it for files with their templates. Takes FILE.
     name: plan
     type: string
   - default: ""

@@ -212,6 +212,15 @@ spec:
     name: member
     type: string
   - default: ""
+    description: Go on with the checks through the pause. true or false.
+    name: watch
+    type: string
+  - default: ""
+    description: 'Watch the pause with other checks than the stage''s, given by the
+      names of their flags: {"load-path":"/items"}. Takes JSON.'
+    name: watch-with
+    type: string
+  - default: ""
     description: 'The maximum duration of the verification. Takes DURATION. Default:
       10m with a comparison, a hosted source or a Job, else 1m.'
     name: duration
@@ -353,8 +362,8 @@ spec:
     name: failure-condition
     type: string
   - default: ""
-    description: 'How many measurements of the query may fail before the check does.
-      Takes NUMBER. Default: 0.'
+    description: 'How many measurements of the query, or of the webhook, may fail
+      before the check does. Takes NUMBER. Default: 0.'
     name: failure-limit
     type: string
   - default: ""
@@ -371,6 +380,11 @@ spec:
     description: 'The length of the periods that the source is asked about. Takes
       DURATION. Default: 1m.'
     name: source-bucket
+    type: string
+  - default: ""
+    description: Accept zeros from a query of source that has given nothing else for
+      a day, as a misspelt one would. true or false.
+    name: source-trust-zero
     type: string
   - default: ""
     description: Use the AWS or Google credentials of the environment for Prometheus.
@@ -471,6 +485,15 @@ spec:
   - default: ""
     description: A header to send to the webhook. One NAME=VALUE on each line.
     name: webhook-header
+    type: string
+  - default: ""
+    description: The body to post to a webhook that was written for another tool.
+      Any response but 200 to 202, or none, then fails. Takes TEXT.
+    name: webhook-body
+    type: string
+  - default: ""
+    description: 'How long the webhook has to respond. Takes DURATION. Default: 10s.'
+    name: webhook-timeout
     type: string
   - default: ""
     description: The manifest of a Kubernetes Job to run once, such as a test suite.
@@ -617,6 +640,8 @@ spec:
     - --plan-id=$(params.plan-id)
     - --step=$(params.step)
     - --member=$(params.member)
+    - --watch=$(params.watch)
+    - --watch-with=$(params.watch-with)
     - --duration=$(params.duration)
     - --min-duration=$(params.min-duration)
     - --interval=$(params.interval)
@@ -649,6 +674,7 @@ spec:
     - --source-header=$(params.source-header)
     - --source-delay=$(params.source-delay)
     - --source-bucket=$(params.source-bucket)
+    - --source-trust-zero=$(params.source-trust-zero)
     - --prometheus-auth=$(params.prometheus-auth)
     - --prometheus-token-url=$(params.prometheus-token-url)
     - --prometheus-token-file=$(params.prometheus-token-file)
@@ -671,6 +697,8 @@ spec:
     - --expect-body=$(params.expect-body)
     - --webhook=$(params.webhook)
     - --webhook-header=$(params.webhook-header)
+    - --webhook-body=$(params.webhook-body)
+    - --webhook-timeout=$(params.webhook-timeout)
     - --job=$(params.job)
     - --workload=$(params.workload)
     - --namespace=$(params.namespace)
