@@ -42,7 +42,7 @@ spec:
       - {name: rollback, value: "", description: 'Roll back the release in progress to the stable revision, in batches. true or false.'}
       - {name: pause, value: "", description: How long to pause at the end of the stage.}
       - {name: member, value: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
-      - {name: watch, value: "", description: Go on with the checks through the pause. true or false.}
+      - {name: watch, value: "", description: Go on with the checks through the pause. It has no variable. true or false.}
       - {name: duration, value: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
       - {name: min-duration, value: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
       - {name: interval, value: "", description: 'The time between measurements. If empty: 5s.'}

@@ -965,7 +965,7 @@ spec:
           - {name: plan-id, default: "", description: The id of the plan that the stage belongs to.}
           - {name: step, default: "", description: The position of the stage in its plan. A stage that the release has already passed is skipped.}
           - {name: member, default: "", description: 'One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. One JSON on each line.'}
-          - {name: watch, default: "", description: Go on with the checks through the pause. true or false.}
+          - {name: watch, default: "", description: Go on with the checks through the pause. It has no variable. true or false.}
           - {name: watch-with, default: "", description: "Watch the pause with other checks than the stage's, given by the names of their flags: {\"load-path\":\"/items\"}."}
           - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
           - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}
@@ -1219,7 +1219,7 @@ spec:
         parameters:
           - {name: for, default: "", description: 'A duration to wait, or approval to wait for approve or reject.'}
           - {name: gate, default: "", description: 'The name of the gate, instead of step-N.'}
-          - {name: watch, default: "", description: 'Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. true or false.'}
+          - {name: watch, default: "", description: 'Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. It has no variable. true or false.'}
           - {name: member, default: "", description: "One of the release's several workloads, with checks of its own: {\"workload\":\"deployment/api\",\"load-path\":\"/items\"}. One JSON on each line."}
           - {name: duration, default: "", description: 'The maximum duration of the verification. If empty: 10m with a comparison, a hosted source or a Job, else 1m.'}
           - {name: min-duration, default: "", description: 'The minimum duration before the verification can pass. If empty: 30s with a comparison, else the whole duration.'}

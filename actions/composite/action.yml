@@ -248,7 +248,7 @@ inputs:
   member:
     description: '(stage) One of several workloads that go through the stage together, with its own flags: {"workload":"deployment/api","image":"api:2"}. Give one JSON on each line. (wait, finalize) One of the release''s several workloads, with checks of its own: {"workload":"deployment/api","load-path":"/items"}. Give one JSON on each line.'
   watch:
-    description: (stage) Go on with the checks through the pause. Give true or false. (wait) Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. Give true or false. (status) Watch for changes until the release ends. Give true or false.
+    description: (stage) Go on with the checks through the pause. It has no variable. Give true or false. (wait) Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. It has no variable. Give true or false. (status) Watch for changes until the release ends. Give true or false.
   watch-with:
     description: '(stage) Watch the pause with other checks than the stage''s, given by the names of their flags: {"load-path":"/items"}. Give JSON.'
   for:

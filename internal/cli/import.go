@@ -28,7 +28,7 @@ func runImport(in *input, c command.Command) (steps.Result, error) {
 	if in.err != nil {
 		return steps.Result{}, in.err
 	}
-	stages, text := readStages(in, withoutFiles(*file)), in.imported.Plan
+	stages, text := readStages(in, file), in.imported.Plan
 	switch deployment := in.imported.Deployment; {
 	case text == nil:
 		in.failf("the file is a plan or a Kruise Rollout, which needs no import\nGive it to run, check or render as it is.")

@@ -18,10 +18,7 @@ func readMembers(in *input) (members []steps.Member) {
 			in.failf("%w", err)
 			return nil
 		}
-		if in.command.Name == "render" {
-			flags = withoutFiles(plan.Plan{Stages: []plan.Stage{{Args: flags}}}).Stages[0].Args
-		}
-		own := memberInput(in, flags)
+		own := memberInput(in, withoutFiles(in, flags))
 		stage := readStage(own)
 		if in.longestVerify = max(in.longestVerify, own.longestVerify); own.err != nil {
 			in.failf("%s: %w", own.text("workload"), own.err)

@@ -67,6 +67,8 @@ func manifestFlag(in *input) string {
 }
 
 func readBatch(in *input) steps.Batch {
+	// A variable serves every step of a pipeline, also those that have no weight.
+	ofWeight := func(name string) bool { return (in.text("weight") != "" || in.onCommandLine(name)) && in.on(name) }
 	return steps.Batch{
 		Source: readSource(in), Replicas: in.text("replicas"), Weight: in.percent("weight"), Traffic: steps.TrafficMode(in.text("traffic")),
 		FailureThreshold: in.text("failure-threshold"), Style: in.text("style"), PartitionMeans: in.text("partition-means"), Supersede: in.on("supersede"),
@@ -75,7 +77,7 @@ func readBatch(in *input) steps.Batch {
 		MaxSurge: in.text("max-surge"), Prestart: in.text("prestart"), AllowOverlap: in.on("allow-overlap"),
 		Labels: in.pairs("canary-label"), Annotations: in.pairs("canary-annotation"),
 		IngressDialect: in.text("ingress-dialect"), RouteScripts: readRouteScripts(in), Together: in.list("together"),
-		KeepMatch: in.on("keep-match"), Sticky: in.on("sticky"),
+		KeepMatch: ofWeight("keep-match"), Sticky: ofWeight("sticky"),
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 // withPlan reads a plan for run or check.
 func withPlan(in *input, step func(context.Context, steps.Options, steps.Plan) (steps.Result, error)) action {
 	in.refuse("the plan says that for each stage", "replicas", "weight", "traffic", "style", "partition-means", "failure-threshold", "canary-label", "canary-annotation",
-		"max-surge", "prestart", "allow-overlap", "together")
+		"max-surge", "prestart", "allow-overlap", "together", "sticky", "keep-match")
 	if flag := manifestFlag(in); flag != "" && slices.Contains(in.list("plan"), "-") && in.text(flag) == "-" {
 		in.failf("the plan and --%s cannot both be standard input\nGive one of them as a file.", flag)
 		return nil
@@ -126,7 +126,7 @@ func sameWorkload(a, b string) bool {
 func readStages(in *input, file *plan.Plan) steps.Plan {
 	p := steps.Plan{ID: file.ID, Bake: readPlanBake(in, file, false)}
 	for i, s := range file.Stages {
-		flags := inputOf(s.Args)
+		flags := inputOf(withoutFiles(in, s.Args))
 		flags.command = in.command
 		stage := readStage(flags)
 		if flags.err != nil {

@@ -65,7 +65,7 @@ func renderAction(in *input) action {
 	if file.Waves.Given() {
 		write = wavesEngine(in, file, &piped)
 	}
-	stages := readStages(in, withoutFiles(*file))
+	stages := readStages(in, file)
 	return func(_ context.Context, opts steps.Options) (steps.Result, error) {
 		if err := stages.Validate(opts); err != nil {
 			return steps.Result{}, err
@@ -84,21 +84,21 @@ func renderAction(in *input) action {
 	}
 }
 
-// withoutFiles leaves out the files that checks read, and the user who goes with a password file. They will be where
-// the pipeline runs, and need not be here.
-func withoutFiles(p plan.Plan) *plan.Plan {
-	p.Stages = slices.Clone(p.Stages)
-	for i := range p.Stages {
-		// Only with the checks file can the other checks be told from its shared settings.
-		shared := p.Stages[i].Args.Get("checks") != ""
-		if p.Stages[i].Args.Get("load-file") != "" { // The load check's other flags need a request.
-			p.Stages[i].Args = slices.Concat(p.Stages[i].Args, plan.Args{{Name: "load-path", Value: "/"}})
-		}
-		p.Stages[i].Args = p.Stages[i].Args.Without(func(name string) bool {
-			return name == "prometheus-user" || name == "prometheus-token-url" || slices.ContainsFunc(command.VerifyFlags(), func(f command.Flag) bool {
-				return f.Name == name && (f.Value == "FILE" || shared && !plan.OfRun(f.Name))
-			})
-		})
+// withoutFiles leaves out the files that checks read, where a plan is only written out. They will be where the pipeline
+// runs, and need not be here.
+func withoutFiles(in *input, flags plan.Args) plan.Args {
+	if in.command.Name != "render" && in.command.Name != "import" {
+		return flags
 	}
-	return &p
+	// Only with the checks file can the other checks be told from its shared settings.
+	shared := flags.Get("checks") != "" && !plan.Inline(flags.Get("checks"))
+	if flags.Get("load-file") != "" { // The load check's other flags need a request.
+		flags = slices.Concat(flags, plan.Args{{Name: "load-path", Value: "/"}})
+	}
+	return flags.Without(func(name string) bool {
+		// The first two go with a password file.
+		return name == "prometheus-user" || name == "prometheus-token-url" || slices.ContainsFunc(command.VerifyFlags(), func(f command.Flag) bool {
+			return f.Name == name && (f.Value == "FILE" && !plan.Inline(flags.Get(name)) || shared && !plan.OfRun(name))
+		})
+	})
 }

@@ -33,10 +33,14 @@ func unused(in *input, name string) bool {
 // leaks names a credential's variable whose value stands in an argument, as it does after Kubernetes has expanded
 // $(VARIABLE) in a pipeline's parameter. An error about that argument would quote it.
 func leaks(in *input) string {
+	args := quotable(in.Args)
 	for _, name := range []string{"prometheus-header", "source-header", "probe-header", "load-header", "webhook-header", "notify"} {
-		variable := command.Flag{Name: name}.Env()
+		variable, scanned := command.Flag{Name: name}.Env(), in.Args
+		if name == "notify" {
+			scanned = args
+		}
 		secret := strings.TrimSpace(in.Getenv(variable))
-		if secret != "" && slices.ContainsFunc(in.Args, func(arg string) bool {
+		if secret != "" && slices.ContainsFunc(scanned, func(arg string) bool {
 			return strings.Contains(arg, secret) && arg != secret && !strings.HasPrefix(arg, "--"+name+"=")
 		}) {
 			return variable
@@ -45,11 +49,24 @@ func leaks(in *input) string {
 	const shortestKey = 16 // An emulator's is a word such as "test".
 	for _, variable := range []string{"DD_API_KEY", "DD_APP_KEY", "NEW_RELIC_API_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} {
 		key := strings.TrimSpace(in.Getenv(variable))
-		if len(key) >= shortestKey && slices.ContainsFunc(in.Args, func(arg string) bool { return strings.Contains(arg, key) && !isHeader(arg) }) {
+		if len(key) >= shortestKey && slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, key) && !isHeader(arg) }) {
 			return variable
 		}
 	}
 	return ""
+}
+
+// quotable leaves out the arguments in which a key has a place, and which no error quotes: URLs, and the user's own command.
+func quotable(args []string) (rest []string) {
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		switch name, _, paired := strings.Cut(args[i], "="); {
+		case !slices.Contains([]string{"--notify", "--webhook", "--prometheus", "--probe-url"}, name):
+			rest = append(rest, args[i])
+		case !paired:
+			i++
+		}
+	}
+	return rest
 }
 
 // isHeader reports whether an argument is NAME=VALUE, alone or as the value of a flag for headers. No error quotes one.

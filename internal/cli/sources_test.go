@@ -62,14 +62,16 @@ func TestChecksMayBeGivenInPlaceOfTheirFile(t *testing.T) {
 }
 
 func TestAServicesKeyIsRefusedInAnArgument(t *testing.T) {
-	const key = "0123456789abcdef0123"
+	const key, hook = "0123456789abcdef0123", "http://chat.test/hook"
 	for arg, want := range map[string]string{
 		"--weight=" + key: "DD_APP_KEY", key: "DD_APP_KEY", "http://api.test/?key=" + key: "DD_APP_KEY",
 		"--source-header=DD-APPLICATION-KEY=" + key: "", "DD-APPLICATION-KEY=" + key: "", "--image=test": "",
+		"--webhook http://api.test/?key=" + key: "", "--prometheus=http://u:" + key + "@p.test": "", "--webhook http://api.test --weight=" + key: "DD_APP_KEY",
+		"abort -- helm upgrade --set=appKey=" + key: "", "--notify slack=" + hook: "", "--weight=" + hook: "CANARY_STEP_NOTIFY",
 	} {
 		in := inputOf(nil)
-		in.Args, in.Getenv = []string{arg}, func(name string) string {
-			return map[string]string{"DD_APP_KEY": key, "AWS_SECRET_ACCESS_KEY": "test"}[name]
+		in.Args, in.Getenv = strings.Fields(arg), func(name string) string {
+			return map[string]string{"DD_APP_KEY": key, "AWS_SECRET_ACCESS_KEY": "test", "CANARY_STEP_NOTIFY": hook}[name]
 		}
 		if got := leaks(in); got != want {
 			t.Errorf("%s: got %q, want %q", arg, got, want)

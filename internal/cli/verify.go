@@ -93,7 +93,7 @@ func readChecks(in *input) (specs []analysis.Spec) {
 	}
 	in.refuse("no check in "+path+" takes it", unused...)
 	for _, check := range checks {
-		own := inputOf(check.Args)
+		own := inputOf(withoutFiles(in, check.Args))
 		spec := readSpec(own)
 		if spec.Name = check.Name; own.err != nil {
 			in.failf("check %s: %w", cmp.Or(check.Name, "of the flags"), own.err)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,10 +19,7 @@ func flagNames(flags []command.Flag) (names []string) {
 
 // checksInput reads the flags of a watch or a bake that a plan gives. Variables stand in for them as they do for in.
 func checksInput(in *input, flags plan.Args) *input {
-	if in.command.Name == "render" {
-		flags = withoutFiles(plan.Plan{Stages: []plan.Stage{{Args: flags}}}).Stages[0].Args
-	}
-	own := inputOf(flags)
+	own := inputOf(withoutFiles(in, flags))
 	own.command, own.Getenv, own.Stdin = in.command, variablesOf(in, command.WatchFlags()), strings.NewReader("")
 	return own
 }
@@ -53,10 +51,7 @@ func readOwnChecks(in *input, read func(*input) *steps.Verification) (all map[st
 			in.failf("%w", err)
 			return nil
 		}
-		if in.command.Name == "render" {
-			flags = withoutFiles(plan.Plan{Stages: []plan.Stage{{Args: flags}}}).Stages[0].Args
-		}
-		own := memberInput(in, flags)
+		own := memberInput(in, withoutFiles(in, flags))
 		if v := read(own); own.err != nil {
 			in.failf("%s: %w", own.text("workload"), own.err)
 		} else if v != nil {
@@ -69,13 +64,16 @@ func readOwnChecks(in *input, read func(*input) *steps.Verification) (all map[st
 	return all
 }
 
+// watchIsOn reads --watch. Its variable is that of status --watch, and means nothing here.
+func watchIsOn(in *input) bool { return in.onCommandLine("watch") && in.on("watch") }
+
 // readStageWatch reads --watch and --watch-with. verify is the stage's own verification, if it has one.
 func readStageWatch(in *input, verify *steps.Verification) *steps.Watch {
-	if in.on("watch") && in.text("pause") == "" {
+	if watchIsOn(in) && in.text("pause") == "" {
 		in.refuse("the stage has no --pause to watch", "watch")
 	}
 	watch := &steps.Watch{Own: readOwnChecks(in, func(own *input) *steps.Verification {
-		if verify == nil || !own.on("watch") {
+		if verify == nil || !watchIsOn(own) {
 			return stageWatchChecks(own, nil)
 		}
 		return stageWatchChecks(own, new(readVerification(own)))
@@ -101,7 +99,7 @@ func stageWatchChecks(in *input, verify *steps.Verification) *steps.Verification
 			in.failf("the watch: %w", own.err)
 		}
 		return &checks
-	case !in.on("watch"):
+	case !watchIsOn(in):
 		return nil
 	case verify == nil:
 		return new(readWatched(in, command.VerifyFlags()))
@@ -124,16 +122,17 @@ func readWatch(in *input, flags []command.Flag) steps.Watch {
 // readGateWatch reads the watch of wait. A variable implies none, since it may be meant for verify.
 func readGateWatch(in *input) *steps.Watch {
 	checks := append(flagNames(command.WatchFlags()), "member")
-	if in.on("watch") || in.text("watch") == "" && slices.ContainsFunc(checks, in.onCommandLine) {
+	if unsaid := !in.onCommandLine("watch") || in.text("watch") == ""; watchIsOn(in) || unsaid && slices.ContainsFunc(checks, in.onCommandLine) {
 		return new(readWatch(in, command.WatchFlags()))
 	}
 	in.refuse("--watch is false", checks...)
 	return nil
 }
 
-// readBake reads the bake of finalize.
+// readBake reads the bake of finalize. Its variable serves a whole pipeline, so it must not refuse another outcome.
 func readBake(in *input) *steps.Bake {
-	if in.text("bake") == "" {
+	promotes := cmp.Or(steps.Outcome(in.text("outcome")), steps.Promote) == steps.Promote
+	if !promotes && !in.onCommandLine("bake") || in.text("bake") == "" {
 		in.refuse("there is no --bake", append(flagNames(command.BakeFlags()), "member")...)
 		return nil
 	}

@@ -16,13 +16,13 @@ func without(flags []Flag, names ...string) []Flag {
 
 func stageWatchFlags() []Flag {
 	return []Flag{
-		{Name: "watch", Kind: Switch, Usage: "Go on with the checks through the pause."},
+		{Name: "watch", Kind: Switch, Usage: "Go on with the checks through the pause. It has no variable."},
 		{Name: "watch-with", Value: "JSON", Usage: `Watch the pause with other checks than the stage's, given by the names of their flags: {"load-path":"/items"}.`},
 	}
 }
 
 func waitWatchFlags() []Flag {
-	watch := Flag{Name: "watch", Kind: Switch, Usage: "Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it."}
+	watch := Flag{Name: "watch", Kind: Switch, Usage: "Run checks throughout the wait, and act on a failure as verify does. Any check or schedule flag implies it. It has no variable."}
 	return append([]Flag{watch, ownChecksFlag()}, WatchFlags()...)
 }
 

@@ -65,12 +65,13 @@ func TestTextStaysTextInSlack(t *testing.T) {
 func TestAFailedPostIsAWarningWithoutTheURL(t *testing.T) {
 	var bodies []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/good") {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/good"):
 			body, _ := io.ReadAll(r.Body)
 			bodies = append(bodies, r.Method+" "+r.Header.Get("Content-Type")+" "+string(body))
-		} else if strings.HasPrefix(r.URL.Path, "/moved") {
+		case strings.HasPrefix(r.URL.Path, "/moved"):
 			http.Redirect(w, r, "/good", http.StatusTemporaryRedirect)
-		} else {
+		default:
 			http.Error(w, "no hook at "+r.URL.String(), http.StatusNotFound)
 		}
 	}))

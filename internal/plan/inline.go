@@ -10,9 +10,6 @@ import (
 	"github.com/canary-step/canary-step/internal/yamldoc"
 )
 
-// IsInline reports whether the value of --checks or --job is the content, and not a file's path.
-func IsInline(value string) bool { return strings.HasPrefix(value, "{") }
-
 // readInline spells a list of checks, or a Job, as the JSON that its flag takes. It returns nothing for any other value.
 func readInline(r *reader, k key, doc yamldoc.Doc) string {
 	var value any

@@ -10,6 +10,7 @@ import (
 	"github.com/canary-step/canary-step/internal/command"
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/yamldoc"
+	"github.com/canary-step/canary-step/pkg/analysis"
 	"github.com/canary-step/canary-step/pkg/steps"
 )
 
@@ -94,8 +95,8 @@ func readWatches(r *reader, doc yamldoc.Doc, all []step) {
 			s.watch = false
 			r.notef("the watch on line %d never runs: its step has no pause or approval", own.Line)
 		}
-		if s.watching = readWatchChecks(r, doc, *s, yamldoc.Doc{}); s.watch && len(s.watching) == 0 && len(s.checks) > 0 && doc.Get("workloads").Node == nil {
-			r.notef("the step on line %d is watched only for its pods' health: a watch takes its checks from the top-level verify, not from a step's", s.at.Line)
+		if s.watching = readWatchChecks(r, doc, *s, yamldoc.Doc{}); s.watch && !checksMore(s.watching) && checksMore(s.checks) && doc.Get("workloads").Node == nil {
+			r.notef("the step on line %d is watched only for its pods' health: a watch takes its checks from the top-level verify, not from a step's, and runs no Job", s.at.Line)
 		}
 	}
 	if planned && !used {
@@ -103,16 +104,30 @@ func readWatches(r *reader, doc yamldoc.Doc, all []step) {
 	}
 }
 
+// checksMore reports whether flags of verify check more than the pods' health.
+func checksMore(flags Args) bool { return flags.has("checks") || len(flags.Without(OfRun)) > 0 }
+
 // readWatchChecks returns the checks of a step's watch. own is the verify of one of several workloads.
 func readWatchChecks(r *reader, doc yamldoc.Doc, s step, own yamldoc.Doc) Args {
 	if !s.watch {
 		return nil
 	}
 	keys := s.at.Get("watch")
-	if !keys.IsMapping() { // A step's "true" must not take the plan's checks away.
+	if !keys.IsMapping() && doc.Get("watch").Node != nil { // A step's "true" must not take the plan's checks away.
 		keys = doc.Get("watch")
 	}
-	return r.flags(watchKeys(), doc.Get("verify"), keys, own)
+	return withNoJob(r, keys, r.flags(watchKeys(), doc.Get("verify"), keys, own))
+}
+
+// withNoJob refuses a Job in a list of checks that is written in the plan. One in a file is refused by the step that reads it.
+func withNoJob(r *reader, at yamldoc.Doc, flags Args) Args {
+	if list := flags.Get("checks"); Inline(list) {
+		checks, _, _ := ReadChecks(list, nil, flags.Without(OfRun)) // The step reports what else is wrong.
+		if slices.ContainsFunc(checks, func(c Check) bool { return c.Args.has("job") }) {
+			r.failf(at, "%s", analysis.ErrJobInWatch)
+		}
+	}
+	return flags
 }
 
 // withWatch adds a step's watch to its stage.
@@ -176,6 +191,21 @@ func (s Stage) Watch() (flags Args) {
 	return append(Args{{"watch", "true"}}, flags...)
 }
 
+// Checks returns the flags of every stage, watch and bake, and those that each workload has in them.
+func (p *Plan) Checks() []Args {
+	all := []Args{p.Bake.Args}
+	for _, s := range p.Stages {
+		all = append(all, s.Args, s.Watch())
+	}
+	for _, arg := range slices.Concat(all...) {
+		if arg.Name == "member" {
+			own, _ := ParseMember(arg.Value) // This package has written it.
+			all = append(all, own)
+		}
+	}
+	return all
+}
+
 // readBake reads the key bake, once the workloads are known.
 func readBake(r *reader, doc yamldoc.Doc, d draft) (bake Bake) {
 	at := doc.Get("bake")
@@ -199,7 +229,10 @@ func readBake(r *reader, doc yamldoc.Doc, d draft) (bake Bake) {
 	checksOf := func(own yamldoc.Doc) Args {
 		checks := append(r.flags(slices.DeleteFunc(bakeKeys(), isDuration), doc.Get("verify"), at, own), r.flags([]key{stageKey("duration", "duration")}, doc.Get("verify"), own)...)
 		bake.Takes = max(bake.Takes, lasts+overtime(checks))
-		return checks
+		if !checksMore(checks) && (own.Get("job").Given() || slices.ContainsFunc(d.steps, func(s step) bool { return checksMore(s.checks) })) {
+			r.notef("the bake on line %d checks only the pods' health: it takes its checks from the top-level verify, not from a step's, and runs no Job", at.Line)
+		}
+		return withNoJob(r, at, checks)
 	}
 	var checks Args
 	if len(d.members) == 0 {

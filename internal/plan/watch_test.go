@@ -66,8 +66,13 @@ func TestAWatchThatDoesNothingKeepsThePlansID(t *testing.T) {
 	if mustParse(t, plain+"watch: false\nbake: 5m").ID != id || mustParse(t, plain+"watch: true").ID == id {
 		t.Error("only a watch may change the id")
 	}
-	for _, text := range []string{"steps: [{weight: 10}]\nwatch: true", "steps: [{weight: 10, watch: true}]",
-		"steps: [{weight: 10, verify: {loadPath: /}, pause: 1m}]\nwatch: true"} {
+	for _, text := range []string{
+		"steps: [{weight: 10}]\nwatch: true", "steps: [{weight: 10, watch: true}]",
+		"steps: [{weight: 10, verify: {loadPath: /}, pause: 1m}]\nwatch: true",
+		"steps: [{weight: 10, verify: {loadPath: /}}]\nbake: 1m",
+		"steps: [{weight: 10, verify: true}]\nverify: {job: job.yaml, duration: 5m}\nbake: 1m",
+		"steps: [{weight: 10, verify: true, pause: 1m}]\nverify: {job: job.yaml, duration: 5m}\nwatch: true",
+	} {
 		if notes := mustParse(t, head+text).Notes; len(notes) != 1 {
 			t.Errorf("%s has the notes %q", text, notes)
 		}
@@ -76,18 +81,20 @@ func TestAWatchThatDoesNothingKeepsThePlansID(t *testing.T) {
 
 func TestWatchAndBakeRefuse(t *testing.T) {
 	for text, want := range map[string]string{
-		"watch:":                             "3: .*no value",
-		`watch: ""`:                          "3: .*no value",
-		"watch: later":                       "3: .*true or false",
-		"watch: {job: a.yaml}":               "3: .*a watch cannot have job",
-		"watch: {loadPth: /}":                `3: .*"loadPath"`,
-		"bake:":                              "3: .*no time",
-		"bake: 0s":                           "3: .*no time",
-		"bake: true":                         "3: .*not a time",
-		"bake: {limit: 1%}":                  "3: .*no time",
-		"bake: {duration: 1m, onFail: keep}": "3: .*a bake cannot have onFail",
-		"bake: 1m\npromotion: owner":         "3: .*undo cannot",
-		"bake: 1m\nwithConfig: true":         "3: .*undo cannot",
+		"watch:":               "3: .*no value",
+		`watch: ""`:            "3: .*no value",
+		"watch: later":         "3: .*true or false",
+		"watch: {job: a.yaml}": "3: .*a watch cannot have job",
+		"watch: {loadPth: /}":  `3: .*"loadPath"`,
+		"watch: true\nverify: {checks: [{name: a, job: a.yaml}]}": "3: .*a Job runs once",
+		"bake: 1m\nverify: {checks: [{name: a, job: a.yaml}]}":    "3: .*a Job runs once",
+		"bake:":                                     "3: .*no time",
+		"bake: 0s":                                  "3: .*no time",
+		"bake: true":                                "3: .*not a time",
+		"bake: {limit: 1%}":                         "3: .*no time",
+		"bake: {duration: 1m, onFail: keep}":        "3: .*a bake cannot have onFail",
+		"bake: 1m\npromotion: owner":                "3: .*undo cannot",
+		"bake: 1m\nwithConfig: true":                "3: .*undo cannot",
 		"bake: 1m\nmanifest: m\npromote: [kubectl]": "3: .*undo cannot",
 	} {
 		refused(t, head+"steps: [{weight: 10, pause: 1m}]\n"+text, want)

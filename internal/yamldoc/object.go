@@ -69,3 +69,24 @@ func (d Doc) Map(change func(Doc) string) Doc {
 	d.Node = &node
 	return d
 }
+
+// MapText copies a JSON value, with each string in it changed. Keys stay.
+func MapText(value any, change func(string) string) any {
+	switch v := value.(type) {
+	case string:
+		return change(v)
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = MapText(item, change)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, item := range v {
+			fields[key] = MapText(item, change)
+		}
+		return fields
+	}
+	return value
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/metrics"
 	"github.com/canary-step/canary-step/internal/safehttp"
+	"github.com/canary-step/canary-step/internal/yamldoc"
 )
 
 // expression is a program in the expr language, over the variable result.
@@ -115,7 +116,7 @@ func (e *expression) run(result any, scrub func(string) string) (any, error) {
 func withoutTexts(message string, result any) string {
 	const shortest = 4
 	var quoted []string
-	mapText(result, func(text string) string {
+	yamldoc.MapText(result, func(text string) string {
 		for _, form := range []string{text, strings.Trim(strconv.Quote(text), `"`)} {
 			if len(form) >= shortest && strings.Contains(message, form) {
 				quoted = append(quoted, form)

@@ -61,7 +61,7 @@ func readJob(given string) ([]map[string]any, error) {
 }
 
 func (j *Job) placeholders() (names []string) {
-	mapText(j.manifest, func(text string) string {
+	yamldoc.MapText(j.manifest, func(text string) string {
 		for _, match := range anyPlaceholder.FindAllStringSubmatch(text, -1) {
 			names = append(names, match[1])
 		}
@@ -83,31 +83,10 @@ func (j *Job) Manifest(s Subject) (map[string]any, error) {
 			return nil, fault.Invalid.Errorf("--job: <<.%s>> is %q, which a shell would not take for one word\nUse another placeholder.", name, values[name])
 		}
 	}
-	filled, _ := mapText(j.manifest, func(text string) string {
+	filled, _ := yamldoc.MapText(j.manifest, func(text string) string {
 		return anyPlaceholder.ReplaceAllStringFunc(text, func(match string) string { return values[anyPlaceholder.FindStringSubmatch(match)[1]] })
 	}).(map[string]any)
 	return filled, nil
-}
-
-// mapText copies a JSON value, with each string in it changed. Keys stay.
-func mapText(value any, change func(string) string) any {
-	switch v := value.(type) {
-	case string:
-		return change(v)
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = mapText(item, change)
-		}
-		return items
-	case map[string]any:
-		fields := make(map[string]any, len(v))
-		for key, item := range v {
-			fields[key] = mapText(item, change)
-		}
-		return fields
-	}
-	return value
 }
 
 func (j *Job) measure(ctx context.Context, _ Subject) (_ Finding, err error) {

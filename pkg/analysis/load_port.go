@@ -57,7 +57,8 @@ func (p Pods) address(given string, of PodSet) (loadAddress, error) {
 	if err != nil {
 		return loadAddress{}, err
 	}
-	if port == "" {
+	switch port {
+	case "":
 		offered := p.Served
 		if len(offered) == 0 {
 			offered = of.Ports
@@ -73,7 +74,7 @@ func (p Pods) address(given string, of PodSet) (loadAddress, error) {
 		if port = chosen.Target; chosen.Name == "https" {
 			scheme = "https"
 		}
-	} else if port == "https" {
+	case "https":
 		scheme = cmp.Or(scheme, "https")
 	}
 	i := slices.IndexFunc(of.Ports, func(p Port) bool { return p.Name == port || p.Target == port })

@@ -33,7 +33,8 @@ func TestBadLoadsAreRefused(t *testing.T) {
 		"list of statuses":  {of(LoadRequest{Path: "/", Status: "ok"})},
 		"cannot pass": {
 			of(LoadRequest{Path: "/", Headers: map[string]string{"authorization": "Bearer hunter22"}}),
-			{Load: Load{Requests: root, Headers: []string{"Impersonate-User=hunter22"}}}, {Load: Load{Requests: root, Headers: []string{"upgrade=websocket"}}},
+			{Load: Load{Requests: root, Headers: []string{"Impersonate-User=hunter22"}}},
+			{Load: Load{Requests: root, Headers: []string{"upgrade=websocket"}}},
 		},
 		"--load-rate is":    {{Load: Load{Requests: root, Rate: 0.5}}, {Load: Load{Requests: root, Rate: 201}}},
 		"is not a port":     {{Load: Load{Requests: root, Port: "0"}}, {Load: Load{Requests: root, Port: "65536"}}, {Load: Load{Requests: root, Port: "80/x"}}, {Load: Load{Requests: root, Port: "other:80"}}},

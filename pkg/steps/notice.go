@@ -18,6 +18,8 @@ const (
 	EventApproval = "approval"
 	EventVerdict  = "verdict"
 	EventEnded    = "ended"
+	// EventStopped is that the next wave will not start.
+	EventStopped = "stopped"
 )
 
 // Notice tells people of an event in a release.
@@ -66,22 +68,31 @@ func noticesOf(ref workload.Ref, before, after *record.Record) (notices []Notice
 		}
 		ask(rel.ID, was.Gates, rel.Gates)
 	} else if was.ID != "" && !before.Ended(was.ID) && (!was.Unchanged || was.Skip() != "" && was.Skip() != record.NoChange) {
-		tell(EventEnded, was.ID, string(was.Ending), ending(was))
+		tell(EventEnded, was.ID, string(was.Ending), ending(was, after.Undone))
 	}
 	for _, entry := range after.History {
-		if entry.Wave != nil {
-			ask(entry.ID, cmp.Or(before.Past(entry.ID).Wave, &record.Wave{}).Gates, entry.Wave.Gates)
+		past := before.Past(entry.ID)
+		if bake := entry.Bake; bake != nil && past.ID != "" && bake.Verdict != cmp.Or(past.Bake, &record.Bake{}).Verdict {
+			tell(EventVerdict, entry.ID, bake.Verdict, fmt.Sprintf("has the verdict %s in its bake: %s", bake.Verdict, bake.Message))
+		}
+		if wave, earlier := entry.Wave, cmp.Or(past.Wave, &record.Wave{}); wave != nil {
+			ask(entry.ID, earlier.Gates, wave.Gates)
+			if wave.Stopped != "" && earlier.Stopped == "" {
+				tell(EventStopped, entry.ID, "", "does not go on to the next wave: "+wave.Stopped)
+			}
 		}
 	}
 	return notices
 }
 
-func ending(rel *record.Release) string {
+func ending(rel *record.Release, undone string) string {
 	switch {
 	case rel.Undo:
-		return "has undone the last promotion"
+		return "has undone the promotion of release " + undone
 	case rel.Ending == record.HandedBack:
 		return "was handed back to the workload's own controller"
+	case rel.Ending == record.Succeeded && rel.Bake != nil:
+		return "is promoted, and its bake follows"
 	case rel.Ending == record.Succeeded && rel.Rollout.Strays == 0:
 		return "is promoted"
 	case rel.Stopped != "":

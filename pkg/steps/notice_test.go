@@ -97,3 +97,26 @@ func TestNothingIsToldOfADryRunOrOfTheVersionThatRuns(t *testing.T) {
 		l.hasHeard(t)
 	})
 }
+
+func TestTheVerdictOfABakeIsToldOnce(t *testing.T) {
+	baked := func(ctx context.Context, opts steps.Options) (steps.Result, error) {
+		return steps.Run(ctx, opts, steps.Plan{Bake: &steps.Bake{For: 10 * time.Minute}, Stages: []steps.Stage{{
+			Batch: steps.Batch{Source: steps.Source{Images: []string{memory.Image("v2")}}, Weight: new(50)},
+		}}})
+	}
+	for bad, want := range map[bool][]string{
+		false: {"verdict|pass|has the verdict pass in its bake"},
+		true:  {"verdict|fail|has the verdict fail in its bake: ", "ended|aborted|has undone the promotion of release r1"},
+	} {
+		memory.Test(t, memory.App{}, func(t *testing.T, c *memory.Cluster) {
+			l := &listener{Cluster: c}
+			run := l.start(baked, memory.Fault{})
+			if time.Sleep(5 * time.Minute); bad {
+				c.Crash("v2")
+			}
+			run.Wait()
+			l.start(baked, memory.Fault{}).Wait()
+			l.hasHeard(t, append([]string{heardStart, "ended|succeeded|is promoted, and its bake follows"}, want...)...)
+		})
+	}
+}

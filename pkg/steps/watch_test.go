@@ -3,6 +3,7 @@ package steps_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -249,7 +250,7 @@ func TestABakeNeverUndoesALaterRelease(t *testing.T) {
 					later(c)
 					exits(t, want, run)
 					c.Crash("v2")
-					if writes := append(c.Must(want, line).Writes, c.Must(0, "abort --release a").Writes...); len(writes) > 0 || c.Version() == "v1" {
+					if writes := slices.Concat(c.Must(want, line).Writes, c.Must(0, "abort --release a").Writes); len(writes) > 0 || c.Version() == "v1" {
 						t.Errorf("the rerun and abort wrote %v, and the workload is at %s", writes, c.Version())
 					}
 				})

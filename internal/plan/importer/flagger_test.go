@@ -35,22 +35,32 @@ func TestFlaggerExample(t *testing.T) {
 func TestFlaggerSteps(t *testing.T) {
 	hook := func(kind string) string { return `webhooks: [{name: h, type: ` + kind + `, url: "http://h"}], ` }
 	check(t, []translation{
-		{name: "weights", file: canary("nginx", "stepWeights: [5, 50], sessionAffinity: {cookieName: c}, canaryReadyThreshold: 75"),
-			want: "routes: [ingress/edge], sticky: true, failureThreshold: 25%, steps: [{weight: 5, traffic: isolate, verify: true}, {weight: 50, verify: true}]"},
+		{
+			name: "weights", file: canary("nginx", "stepWeights: [5, 50], sessionAffinity: {cookieName: c}, canaryReadyThreshold: 75"),
+			want: "routes: [ingress/edge], sticky: true, failureThreshold: 25%, steps: [{weight: 5, traffic: isolate, verify: true}, {weight: 50, verify: true}]",
+		},
 		{name: "up to all", file: canary("istio", "stepWeight: 60"), want: "steps.1.weight: 100, steps.2: null"},
-		{name: "A/B", file: canary("nginx", "iterations: 3, interval: 1s, match: [{headers: {cookie: {exact: beta}}}, {headers: {h: {suffix: z}}}]"),
-			want: `verify.minDuration: 30s, steps: [{replicas: 100%, traffic: isolate, verify: true, match: [{cookies: {beta: always}}, {headerRegex: {h: "^.*z$"}}]}]`},
-		{name: "blue-green", file: canary("istio", hook("confirm-promotion")+"iterations: 2"),
-			want: "steps: [{replicas: 100%, traffic: isolate, verify: true, approve: true}, {weight: 100}]"},
+		{
+			name: "A/B", file: canary("nginx", "iterations: 3, interval: 1s, match: [{headers: {cookie: {exact: beta}}}, {headers: {h: {suffix: z}}}]"),
+			want: `verify.minDuration: 30s, steps: [{replicas: 100%, traffic: isolate, verify: true, match: [{cookies: {beta: always}}, {headerRegex: {h: "^.*z$"}}]}]`,
+		},
+		{
+			name: "blue-green", file: canary("istio", hook("confirm-promotion")+"iterations: 2"),
+			want: "steps: [{replicas: 100%, traffic: isolate, verify: true, approve: true}, {weight: 100}]",
+		},
 		{name: "with no router", file: canary("kubernetes", "stepWeight: 10"), want: "verify.minDuration: 10m, steps: [{replicas: 100%, traffic: isolate, verify: true}]"},
-		{name: "a gate before each weight", file: canary("istio", hook("confirm-traffic-increase")+"stepWeights: [5, 50]"), noted: "approve",
-			want: "steps: [{replicas: 1, traffic: isolate, approve: true}, {weight: 5, verify: true, approve: true}, {weight: 50, verify: true, approve: true}]"},
+		{
+			name: "a gate before each weight", file: canary("istio", hook("confirm-traffic-increase")+"stepWeights: [5, 50]"), noted: "approve",
+			want: "steps: [{replicas: 1, traffic: isolate, approve: true}, {weight: 5, verify: true, approve: true}, {weight: 50, verify: true, approve: true}]",
+		},
 		{name: "each gate is an approval", noted: `webhooks\[2\]: this gate`, file: canary("istio", `stepWeights: [5], webhooks: [{name: l, url: "http://l"},
   {type: confirm-promotion}, {type: confirm-promotion}]`), want: "steps: [{weight: 5, traffic: isolate, verify: true, approve: true, watch: true}, {approve: true, watch: true}]"},
 		{name: "no weight to confirm", file: canary("kubernetes", hook("confirm-traffic-increase")+"iterations: 1"), noted: "does not call it", want: "steps.0.approve: null, steps.1: null"},
 		{name: "a gate with no analysis", file: canary("istio", hook("confirm-rollout")) + "  skipAnalysis: true", want: "steps: [{replicas: 1, traffic: isolate, approve: true}]"},
-		{name: "tests in order", file: canary("istio", `stepWeights: [5], webhooks: [{name: a, type: pre-rollout, url: "http://h"}, {name: b, type: pre-rollout, url: "http://h"}]`),
-			want: "steps.0.verify.checks.0.name: a, steps.0.verify.checks.1: null, steps.1.verify.checks.0.name: b, steps.2.weight: 5"},
+		{
+			name: "tests in order", file: canary("istio", `stepWeights: [5], webhooks: [{name: a, type: pre-rollout, url: "http://h"}, {name: b, type: pre-rollout, url: "http://h"}]`),
+			want: "steps.0.verify.checks.0.name: a, steps.0.verify.checks.1: null, steps.1.verify.checks.0.name: b, steps.2.weight: 5",
+		},
 		{name: "a test of the workload", file: canary("istio", `stepWeight: 50, webhooks: [{url: "http://h", metadata: {cmd: "kubectl exec deploy/web -- check"}}]`), refused: "cmd: this names the workload"},
 		{name: "a test of its label", file: canary("istio", `stepWeight: 50, webhooks: [{url: "http://h", metadata: {cmd: "kubectl logs -l app=web"}}]`), refused: "cmd: this names the workload"},
 		{name: "a test of another workload", file: canary("istio", `stepWeight: 50, webhooks: [{url: "http://h", metadata: {cmd: "kubectl exec deploy/web-tests -- check"}}]`)},
@@ -72,23 +82,31 @@ func TestFlaggerMetrics(t *testing.T) {
 	}
 	const istio = `istio_requests_total{reporter="destination", destination_workload_namespace="shop", destination_workload="web-canary"`
 	cases := []translation{
-		{name: "success rate", file: builtIn("istio", "request-success-rate"), noted: "metricsServer",
+		{
+			name: "success rate", file: builtIn("istio", "request-success-rate"), noted: "metricsServer",
 			want: fmt.Sprintf("verify.checks.0.min: 90, verify.checks.0.max: null, verify.checks.0.query: %q",
-				`100 * (sum(rate(`+istio+`, response_code!~"5.*"}[1m])) or vector(0))`+"\n/ sum(rate("+istio+"}[1m]))")},
+				`100 * (sum(rate(`+istio+`, response_code!~"5.*"}[1m])) or vector(0))`+"\n/ sum(rate("+istio+"}[1m]))"),
+		},
 		{name: "duration", file: builtIn("gatewayapi:v1", "request-duration"), want: `verify.checks.0.max: 90, verify.checks.0.query: '1000 * histogram_quantile(0.99, sum by (le) ` +
 			`(rate(http_request_duration_seconds_bucket{kubernetes_namespace="shop", kubernetes_pod_name=~"<<.CanaryPods>>"}[1m])))'`},
 		{name: "Flagger's own objects", file: builtIn("gloo", "request-duration"), refused: "of gloo cannot be carried over"},
 		{name: "no query", file: builtIn("istio", "errors"), refused: "no query"},
-		{name: "Datadog", file: measured("type: datadog, address: 'https://api.datadoghq.eu'", "sum:web.errors{destination_workload:{{ target }},env:{{ variables.v }}}"),
-			want: `verify.checks: [{name: m, source: datadog/api.datadoghq.eu, sourceBucket: 2m, query: "sum:web.errors{destination_workload:web-canary,env:x}", max: 5}]`},
+		{
+			name: "Datadog", file: measured("type: datadog, address: 'https://api.datadoghq.eu'", "sum:web.errors{destination_workload:{{ target }},env:{{ variables.v }}}"),
+			want: `verify.checks: [{name: m, source: datadog/api.datadoghq.eu, sourceBucket: 2m, query: "sum:web.errors{destination_workload:web-canary,env:x}", max: 5}]`,
+		},
 		{name: "Datadog's pods", file: measured("type: datadog", "sum:e{pod_name:{{ target }}-*}"), refused: "tests pod_name"},
-		{name: "NRQL", file: measured("type: newrelic", "SELECT count(*) FROM E WHERE deploymentName = '{{ target }}'"),
-			want: `verify.checks.0.query: "SELECT count(*) FROM E WHERE deploymentName = 'web-canary'"`},
+		{
+			name: "NRQL", file: measured("type: newrelic", "SELECT count(*) FROM E WHERE deploymentName = '{{ target }}'"),
+			want: `verify.checks.0.query: "SELECT count(*) FROM E WHERE deploymentName = 'web-canary'"`,
+		},
 		{name: "a dimension", file: measured("type: cloudwatch, region: eu-west-1", `[{"Id": "a", "Label": "{{ target }}"}]`), refused: `has "web"`},
 		{name: "another provider", file: measured("type: dynatrace", "q"), refused: "dynatrace"},
 		{name: "a function", file: measured("type: datadog", `{{ printf "a" }}`), refused: "more than a variable"},
-		{name: "a DaemonSet's pods", file: strings.Replace(measured("type: prometheus, address: 'http://p'", `e{pod=~"web-[a-z0-9]+"}`), "Deployment", "DaemonSet", 1),
-			want: `verify.checks.0.query: 'e{pod=~"<<.CanaryPods>>"}'`},
+		{
+			name: "a DaemonSet's pods", file: strings.Replace(measured("type: prometheus, address: 'http://p'", `e{pod=~"web-[a-z0-9]+"}`), "Deployment", "DaemonSet", 1),
+			want: `verify.checks.0.query: 'e{pod=~"<<.CanaryPods>>"}'`,
+		},
 		{name: "a DaemonSet's primary", file: strings.Replace(measured("type: prometheus, address: 'http://p'", `e{pod=~"web-[a-z0-9]+-[a-z0-9]+"}`), "Deployment", "DaemonSet", 1), refused: "tests pod"},
 		{name: "a DaemonSet's name", file: strings.Replace(measured("type: datadog", "sum:e{kube_daemon_set:web}"), "Deployment", "DaemonSet", 1), refused: "kube_daemon_set"},
 	}
@@ -109,10 +127,14 @@ func TestFlaggerThresholdIsSharedOut(t *testing.T) {
 		{name: "one count", file: canary("istio", "threshold: 5, stepWeights: [5], webhooks: ["+during+"]"), want: limit("", 4) + "steps.0.verify: true"},
 		{name: "evenly", file: canary("istio", "threshold: 5, stepWeights: [5, 50], webhooks: ["+during+"]"), noted: "shared out", want: limit("", 2) + "steps.0.verify: true"},
 		{name: "a watch counts", file: canary("istio", "threshold: 5, stepWeights: [5], webhooks: ["+during+", {type: confirm-promotion}]"), want: limit("", 2)},
-		{name: "the rest at first", file: canary("istio", "threshold: 5, stepWeight: 20, webhooks: ["+before+", "+during+"]"),
-			want: limit("steps.0.", 2) + limit("steps.1.", 2) + limit("", "null") + "steps.2.verify: true"},
-		{name: "a period that is seen twice", file: strings.Replace(measured("type: datadog", "sum:e{*}"), "stepWeights", "threshold: 6, stepWeights", 1),
-			noted: "counts as 2", want: limit("", 2)},
+		{
+			name: "the rest at first", file: canary("istio", "threshold: 5, stepWeight: 20, webhooks: ["+before+", "+during+"]"),
+			want: limit("steps.0.", 2) + limit("steps.1.", 2) + limit("", "null") + "steps.2.verify: true",
+		},
+		{
+			name: "a period that is seen twice", file: strings.Replace(measured("type: datadog", "sum:e{*}"), "stepWeights", "threshold: 6, stepWeights", 1),
+			noted: "counts as 2", want: limit("", 2),
+		},
 	})
 }
 

@@ -23,7 +23,7 @@ func RenderWaves(f wrap.Fleet) ([]byte, error) {
 		inputs = append(inputs, set(input.Name, mapping{set("description", input.Description), set("type", "string"), set("required", input.Required)}))
 	}
 	trigger := mapping{set("inputs", inputs)}
-	secrets := optionalSecrets()
+	secrets := optionalSecrets(f.Plan)
 	return encode("Written by canary-step render github, from the plan "+f.ID+".", mapping{
 		set("name", "Release "+f.Name),
 		set("on", mapping{set("workflow_dispatch", trigger), set("workflow_call", append(slices.Clone(trigger), set("secrets", secrets)))}),
@@ -73,7 +73,7 @@ func waveJob(f wrap.Fleet, head mapping, kind wrap.Job, which string, wave plan.
 	}) {
 		inputs = append(inputs, set(arg.Name, arg.Value))
 	}
-	call := onTheRunner(f.Settings)
+	call := onTheRunner(f.Plan, f.Settings)
 	steps := append(slices.Clone(call.setUp), call.step(inputs))
 	if f.Runs(kind) {
 		head = append(head, commandRights(f.Plan)...)

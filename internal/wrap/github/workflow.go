@@ -33,14 +33,14 @@ func Render(p *plan.Plan, s wrap.Settings) ([]byte, error) {
 	if err := wrap.CheckCommands(p, false); err != nil {
 		return nil, err
 	}
-	document, err := workflow(p, onTheRunner(s))
+	document, err := workflow(p, onTheRunner(p, s))
 	if err != nil {
 		return nil, err
 	}
 	return encode("Written by canary-step render github, from the plan "+p.ID+".", document)
 }
 
-func onTheRunner(s wrap.Settings) caller {
+func onTheRunner(p *plan.Plan, s wrap.Settings) caller {
 	image := literal(s.Image)
 	if image == "" || image == wrap.Image {
 		image = expression("vars.CANARY_STEP_IMAGE") // No kustomization maps the name here.
@@ -53,7 +53,7 @@ func onTheRunner(s wrap.Settings) caller {
 			set("env", mapping{set("IMAGE", image)}),
 		}},
 		step: func(inputs mapping, attached ...string) mapping {
-			return append(mapping{set("name", "Run canary-step")}, onRunner(path.Join(expression("runner.temp"), "canary-step"), inputs, attached...)...)
+			return append(mapping{set("name", "Run canary-step")}, onRunner(path.Join(expression("runner.temp"), "canary-step"), inputs, keyVariables(p), attached...)...)
 		},
 	}
 }
@@ -79,7 +79,7 @@ func workflow(p *plan.Plan, call caller) (mapping, error) {
 	if len(inputs) > 0 {
 		trigger = mapping{set("inputs", inputs)}
 	}
-	secrets := optionalSecrets()
+	secrets := optionalSecrets(p)
 	if takesOwnerSecret(p) {
 		secrets = append(secrets, set(ownerSecret, mapping{set("required", false)}))
 	}
@@ -94,13 +94,3 @@ func workflow(p *plan.Plan, call caller) (mapping, error) {
 		set("jobs", jobs),
 	}, err
 }
-
-const notifySecret = "CANARY_STEP_NOTIFY"
-
-// optionalSecrets are those that a calling workflow may give any of ours.
-func optionalSecrets() mapping {
-	optional := mapping{set("required", false)}
-	return mapping{set("KUBECONFIG", optional), set(notifySecret, optional)}
-}
-
-func notifyInput() field { return set("notify", expression("secrets."+notifySecret)) }

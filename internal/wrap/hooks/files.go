@@ -61,7 +61,7 @@ func namedFiles(p *plan.Plan) (named plan.Args, err error) {
 		all = append(all, stage.Args, stage.Watch())
 	}
 	for _, args := range all {
-		if checks := args.Get("checks"); plan.IsInline(checks) || checks != "" && checks != "-" && filepath.IsLocal(checks) {
+		if checks := args.Get("checks"); plan.Inline(checks) || checks != "" && checks != "-" && filepath.IsLocal(checks) {
 			list, _, err := plan.ReadChecks(checks, nil, args.Without(func(name string) bool {
 				return plan.OfRun(name) || !command.Has(command.VerifyFlags(), name)
 			}))
@@ -73,7 +73,7 @@ func namedFiles(p *plan.Plan) (named plan.Args, err error) {
 			}
 		}
 		for _, arg := range args {
-			if plan.IsInline(arg.Value) {
+			if plan.Inline(arg.Value) {
 				continue
 			}
 			if kind, file, found := strings.Cut(arg.Value, "="); arg.Name == "route-script" && found && !strings.ContainsAny(kind, `/\`) {

@@ -165,7 +165,8 @@ spec:
     name: member
     type: string
   - default: ""
-    description: Go on with the checks through the pause. true or false.
+    description: Go on with the checks through the pause. It has no variable. true
+      or false.
     name: watch
     type: string
   - default: ""

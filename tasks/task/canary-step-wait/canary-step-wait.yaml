@@ -28,7 +28,7 @@ spec:
     type: string
   - default: ""
     description: Run checks throughout the wait, and act on a failure as verify does.
-      Any check or schedule flag implies it. true or false.
+      Any check or schedule flag implies it. It has no variable. true or false.
     name: watch
     type: string
   - default: ""

@@ -10,6 +10,7 @@ import (
 	"github.com/canary-step/canary-step/internal/fault"
 	"github.com/canary-step/canary-step/internal/kube"
 	"github.com/canary-step/canary-step/internal/names"
+	"github.com/canary-step/canary-step/internal/yamldoc"
 	"github.com/canary-step/canary-step/pkg/steps"
 	"github.com/canary-step/canary-step/pkg/workload"
 )
@@ -97,21 +98,5 @@ func unstageDeployment(twin *kube.Object, name string) map[string]any {
 
 // without takes a text out of every string, since Kustomize's replacements can copy a name anywhere.
 func without(value any, text string) any {
-	switch value := value.(type) {
-	case string:
-		return strings.ReplaceAll(value, text, "")
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = without(item, text)
-		}
-		return items
-	case map[string]any:
-		fields := make(map[string]any, len(value))
-		for key, item := range value {
-			fields[key] = without(item, text)
-		}
-		return fields
-	}
-	return value
+	return yamldoc.MapText(value, func(s string) string { return strings.ReplaceAll(s, text, "") })
 }
