@@ -132,6 +132,7 @@ func All() []Command {
 		{
 			Name: "abort", Summary: "Roll back the release, from any state",
 			Description: "It needs only the workload's name. If it has nothing of its own to roll back, it exits 0. " +
+				"With --release, it also finishes the undo after that release's failed bake. " +
 				"A command after --, such as helm rollback, runs afterwards if this step ended the release.",
 			Attaches: true,
 			Examples: []string{"abort --workload deployment/web"},

@@ -34,7 +34,7 @@ spec:
   description: |-
     Roll back the release, from any state.
 
-    It needs only the workload's name. If it has nothing of its own to roll back, it exits 0. A command after --, such as helm rollback, runs afterwards if this step ended the release.
+    It needs only the workload's name. If it has nothing of its own to roll back, it exits 0. With --release, it also finishes the undo after that release's failed bake. A command after --, such as helm rollback, runs afterwards if this step ended the release.
   image: canary-step
   params:
   - default: ""

@@ -15,7 +15,7 @@ spec:
   description: |-
     Roll back the release, from any state.
 
-    It needs only the workload's name. If it has nothing of its own to roll back, it exits 0. A command after --, such as helm rollback, runs afterwards if this step ended the release.
+    It needs only the workload's name. If it has nothing of its own to roll back, it exits 0. With --release, it also finishes the undo after that release's failed bake. A command after --, such as helm rollback, runs afterwards if this step ended the release.
   params:
   - default: ""
     description: Roll back without waiting for the stable pods or the gateways, even
