@@ -94,8 +94,10 @@ func moves() []move {
 func (m move) command() string { return strings.Fields(m.line)[0] }
 
 func TestPairsHaveEveryCommand(t *testing.T) {
+	// The first two ask no cluster, and the hooks have a matrix of their own.
+	leftOut := []string{"render", "import", "hook"}
 	for _, c := range command.All() {
-		if c.Name != "render" && c.Name != "hook" && !slices.ContainsFunc(moves(), func(m move) bool { return m.command() == c.Name }) {
+		if !slices.Contains(leftOut, c.Name) && !slices.ContainsFunc(moves(), func(m move) bool { return m.command() == c.Name }) {
 			t.Errorf("moves has no line for %s", c.Name)
 		}
 	}
