@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 
@@ -34,12 +35,13 @@ func (r *rig) approveAndSpoilTheBake() {
 	r.t.Helper()
 	r.await(r.atPlanGate("step-1"))
 	r.step("approve --gate step-1")
-	r.await(func(context.Context) error {
+	// The engine starts a pod, and then that starts the two new ones in turn.
+	r.must(harness.AwaitWithin(r.t.Context(), 3*time.Minute, func(context.Context) error {
 		if place := r.planPlace(); place.Phase != "succeeded" {
 			return fmt.Errorf("want a promotion, got %+v", place)
 		}
 		return nil
-	})
+	}))
 	r.await(r.Drained())
 	r.goBad("v2")
 }

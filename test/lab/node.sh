@@ -74,6 +74,8 @@ maxPods: 250
 kubeAPIQPS: 200
 kubeAPIBurst: 400
 serializeImagePulls: false
+# The default watch has one second to sync. On a busy machine that is a CreateContainerConfigError, on which Tekton ends the run.
+configMapAndSecretChangeDetectionStrategy: Get
 oomScoreAdj: 0
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}

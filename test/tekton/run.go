@@ -66,7 +66,8 @@ func (r *Run) Until(ctx context.Context, stop func(State) bool) (state State, er
 			return false, err
 		}
 		state = now
-		return stop(state) || state.Done, nil
+		// A run that is cancelled outright ends before its tasks do.
+		return stop(state) || state.Done && !slices.ContainsFunc(state.Tasks, func(t Task) bool { return !t.Done }), nil
 	})
 	if err != nil {
 		return state, fmt.Errorf("wait for PipelineRun %s, last seen as %+v: %w", r.Name, state, err)
