@@ -190,7 +190,7 @@ func TestATokenIsReadForEachQuery(t *testing.T) {
 func TestCountersGiveRawSamples(t *testing.T) {
 	each(t, func(t *testing.T, b backend) {
 		if _, counts := b.open(b.config(answer(200, ""))).(metrics.Counter); !counts {
-			t.Skip("it serves thresholds only")
+			t.Skip("it has no raw samples: a comparison counts its buckets")
 		}
 		from := time.Unix(1700000000, 0)
 		read := func(body string) ([]metrics.Series, error) {
